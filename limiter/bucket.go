@@ -1,0 +1,88 @@
+package limiter
+
+import "time"
+
+// A bucket is the state of one key. Times are microseconds since the Unix epoch.
+type bucket struct {
+	// used is what has been spent as of at, in the algorithm's own unit.
+	used int64
+	at   int64
+
+	// expires is when the bucket is as good as new. The last charge fixes it,
+	// so that a later, slower limit cannot revive a bucket that a store has
+	// already dropped.
+	expires int64
+
+	// lag is how far the clock has stepped back from at.
+	lag int64
+
+	// refusedUntil only orders eviction.
+	refusedUntil int64
+
+	window *slidingWindow
+}
+
+// weigh answers a request without charging for it. A nil bucket is a new one.
+//
+// While the clock reads earlier than the bucket's last charge, the bucket's
+// time stands still, so a step back and forth mints nothing.
+func (r *rule) weigh(b *bucket, now, cost int64) Verdict {
+	if cost > r.capacity {
+		return Verdict{Wait: Never}
+	}
+	if b == nil {
+		return Verdict{}
+	}
+	if now < b.at {
+		b.lag = max(b.lag, b.at-now)
+	} else {
+		b.lag = 0
+	}
+	renewal := r.renewal(b)
+	if now >= renewal {
+		return Verdict{}
+	}
+
+	at := max(now, b.at)
+	var wait, delay int64
+	switch r.algorithm {
+	case TokenBucket:
+		wait = r.weighTokenBucket(b, at, cost)
+	case LeakyBucket:
+		wait, delay = r.weighLeakyBucket(b, at, cost)
+	case FixedWindow:
+		wait = r.weighFixedWindow(b, at, cost)
+	case SlidingWindow:
+		wait = r.weighSlidingWindow(b, at, cost)
+	}
+	if wait > 0 {
+		b.refusedUntil = min(at+wait, renewal)
+		return Verdict{Wait: time.Duration(b.refusedUntil-now) * time.Microsecond}
+	}
+	return Verdict{Delay: time.Duration(delay) * time.Microsecond}
+}
+
+// charge spends cost from a bucket that weigh has just found room in.
+func (r *rule) charge(b *bucket, now, cost int64) {
+	if now >= r.renewal(b) {
+		*b = bucket{at: now}
+	}
+	at := max(now, b.at)
+	switch r.algorithm {
+	case TokenBucket, LeakyBucket:
+		r.chargeTokenBucket(b, at, cost)
+	case FixedWindow:
+		r.chargeFixedWindow(b, cost)
+	case SlidingWindow:
+		r.chargeSlidingWindow(b, at, cost)
+	}
+}
+
+// renewal is when b starts afresh. After a long step back of the clock that is
+// one full refill later, so that nobody waits for the clock to catch up.
+func (r *rule) renewal(b *bucket) int64 {
+	if b.lag > 0 && b.lag > r.refill() {
+		return b.at - b.lag + r.refill()
+	}
+	return b.expires
+}

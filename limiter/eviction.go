@@ -1,0 +1,147 @@
+package limiter
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"time"
+)
+
+const (
+	// A flood at the bound would otherwise scan the table for every request.
+	sweepSpacing  = int64(time.Second / time.Microsecond)
+	evictionShare = 32 // a group gives up one bucket in this many
+)
+
+// Sweep drops the buckets that are as good as new. It changes no answer.
+func (m *Memory) Sweep() {
+	m.tidying.Lock()
+	defer m.tidying.Unlock()
+	m.sweep(m.now())
+}
+
+// Forget drops every bucket of a group.
+func (m *Memory) Forget(name string) {
+	m.tidying.Lock()
+	defer m.tidying.Unlock()
+	if g, ok := m.groups.Load(name); ok {
+		m.retire(g.(*group), true)
+	}
+}
+
+func (m *Memory) sweep(now int64) {
+	m.lastSweep = now
+	for g := range m.allGroups() {
+		m.dropExpired(g, now)
+		if g.size.Load() == 0 {
+			m.retire(g, false)
+		}
+	}
+}
+
+// retire takes a group out of the store, if it is empty or force is set.
+func (m *Memory) retire(g *group, force bool) {
+	for i := range g.shards {
+		g.shards[i].Lock()
+		defer g.shards[i].Unlock()
+	}
+	if !force && g.size.Load() > 0 {
+		return
+	}
+	for i := range g.shards {
+		g.shards[i].retired = true
+	}
+	m.groups.Delete(g.name)
+	m.size.Add(-g.size.Load())
+}
+
+// makeRoom brings the store back within its bound.
+func (m *Memory) makeRoom() {
+	m.tidying.Lock()
+	defer m.tidying.Unlock()
+	now := m.now()
+	if now-m.lastSweep >= sweepSpacing {
+		m.sweep(now)
+	}
+	for m.size.Load() > m.maxBuckets {
+		var largest *group
+		for g := range m.allGroups() {
+			if largest == nil || g.size.Load() > largest.size.Load() {
+				largest = g
+			}
+		}
+		if m.dropExpired(largest, now) == 0 {
+			m.evict(largest, now)
+		}
+	}
+}
+
+// evict drops the buckets of g that have the least to lose.
+func (m *Memory) evict(g *group, now int64) {
+	type candidate struct {
+		bucket   *bucket
+		refusing int64 // for how much longer
+		used     int64
+	}
+	candidates := make([]candidate, 0, g.size.Load())
+	for i := range g.shards {
+		s := &g.shards[i]
+		s.Lock()
+		for _, b := range s.buckets {
+			candidates = append(candidates, candidate{b, max(0, b.refusedUntil-now), b.used})
+		}
+		s.Unlock()
+	}
+	slices.SortFunc(candidates, func(a, b candidate) int {
+		return cmp.Or(cmp.Compare(a.refusing, b.refusing), cmp.Compare(a.used, b.used))
+	})
+
+	victims := map[*bucket]bool{}
+	for _, c := range candidates[:len(candidates)/evictionShare+1] {
+		// No refusing bucket goes just to fill the batch.
+		if c.refusing > 0 && candidates[0].refusing == 0 {
+			break
+		}
+		victims[c.bucket] = true
+	}
+	evicted := m.drop(g, func(b *bucket) bool { return victims[b] })
+	if m.onEvict != nil {
+		m.onEvict(g.name, evicted)
+	}
+}
+
+func (m *Memory) dropExpired(g *group, now int64) int {
+	return m.drop(g, func(b *bucket) bool { return b.expires <= now })
+}
+
+func (m *Memory) drop(g *group, unwanted func(*bucket) bool) (dropped int) {
+	for i := range g.shards {
+		s := &g.shards[i]
+		s.Lock()
+		before := len(s.buckets)
+		for id, b := range s.buckets {
+			if unwanted(b) {
+				delete(s.buckets, id)
+			}
+		}
+		n := before - len(s.buckets)
+		if len(s.buckets) == 0 {
+			s.buckets = nil // a map never shrinks
+		}
+		g.size.Add(int64(-n))
+		m.size.Add(int64(-n))
+		s.Unlock()
+		dropped += n
+	}
+	return dropped
+}
+
+func (m *Memory) allGroups() iter.Seq[*group] {
+	return func(yield func(*group) bool) {
+		for _, g := range m.groups.Range {
+			if !yield(g.(*group)) {
+				return
+			}
+		}
+	}
+}

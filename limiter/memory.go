@@ -1,0 +1,185 @@
+package limiter
+
+import (
+	"cmp"
+	"context"
+	"hash/maphash"
+	"math"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// DefaultMaxBuckets bounds a Memory whose options do not.
+const DefaultMaxBuckets = 200_000
+
+// MemoryOptions configures a Memory. The zero value is ready to use.
+type MemoryOptions struct {
+	// Now replaces the monotonic clock.
+	Now func() time.Time
+
+	// MaxBuckets bounds the number of buckets. Past it, the group that holds
+	// the most gives some up, those that are refusing last.
+	MaxBuckets int
+
+	// OnEvict is told when a group has given up buckets that were still
+	// counting. It must not call the store.
+	OnEvict func(group string, buckets int)
+}
+
+// Memory is a Store for one process. It starts no goroutine: call Sweep now
+// and then to free idle buckets before the bound does.
+type Memory struct {
+	now        func() int64
+	maxBuckets int64
+	onEvict    func(group string, buckets int)
+	seeds      [2]maphash.Seed
+
+	groups    sync.Map // name to *group
+	lastOrder atomic.Uint64
+	size      atomic.Int64
+
+	tidying   sync.Mutex // held by whoever removes buckets or groups
+	lastSweep int64
+}
+
+const shardsPerGroup = 16
+
+type group struct {
+	name   string
+	order  uint64
+	size   atomic.Int64
+	shards [shardsPerGroup]shard
+}
+
+type shard struct {
+	sync.Mutex
+	buckets map[bucketID]*bucket
+	retired bool // the group has left the store
+}
+
+// A bucketID is a 128-bit hash under random seeds. It stands for a key so that
+// the size of a bucket does not depend on text that a client chooses.
+type bucketID [2]uint64
+
+// A place is where one check of a request has its bucket.
+type place struct {
+	check  *Check
+	rule   rule
+	id     bucketID
+	group  *group
+	shard  *shard
+	order  uint64 // every request locks its shards in this order
+	bucket *bucket
+}
+
+// NewMemory returns an empty store.
+func NewMemory(options MemoryOptions) *Memory {
+	start := time.Now()
+	epoch := start.UnixMicro()
+	m := &Memory{
+		now:        func() int64 { return epoch + time.Since(start).Microseconds() },
+		maxBuckets: int64(cmp.Or(max(options.MaxBuckets, 0), DefaultMaxBuckets)),
+		onEvict:    options.OnEvict,
+		seeds:      [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()},
+	}
+	if options.Now != nil {
+		m.now = func() int64 { return options.Now().UnixMicro() }
+	}
+	return m
+}
+
+// Len returns the number of buckets held.
+func (m *Memory) Len() int { return int(m.size.Load()) }
+
+// Take implements Store. It fails only on arguments that Validate refuses.
+func (m *Memory) Take(_ context.Context, checks []Check, cost int) (Verdict, error) {
+	if err := Validate(checks, cost); err != nil {
+		return Verdict{}, err
+	}
+	var few [4]place
+	places := slices.Grow(few[:0], len(checks))[:len(checks)]
+	for {
+		m.locate(checks, places)
+		if lock(places) {
+			break
+		}
+		unlock(places)
+	}
+
+	now := m.now()
+	for i := range places {
+		p := &places[i]
+		p.bucket = p.shard.buckets[p.id]
+		p.check.Verdict = p.rule.weigh(p.bucket, now, int64(cost))
+	}
+	verdict := Combine(checks)
+	for i := range places {
+		if p := &places[i]; verdict.Admitted() && p.check.Verdict.Admitted() {
+			if p.bucket == nil {
+				m.insert(p)
+			}
+			p.rule.charge(p.bucket, now, int64(cost))
+		}
+	}
+	unlock(places)
+
+	if m.size.Load() > m.maxBuckets {
+		m.makeRoom()
+	}
+	return verdict, nil
+}
+
+func (m *Memory) locate(checks []Check, places []place) {
+	for i := range checks {
+		c, p := &checks[i], &places[i]
+		p.check = c
+		p.rule = c.Limit.rule()
+		p.id = bucketID{maphash.String(m.seeds[0], c.Key), maphash.String(m.seeds[1], c.Key) ^ uint64(p.rule.shape())}
+		p.group = m.group(c.Group)
+		p.shard = &p.group.shards[p.id[0]%shardsPerGroup]
+		p.order = p.group.order*shardsPerGroup + p.id[0]%shardsPerGroup
+	}
+	if len(places) > 1 {
+		slices.SortFunc(places, func(a, b place) int { return cmp.Compare(a.order, b.order) })
+	}
+}
+
+func (m *Memory) group(name string) *group {
+	g, ok := m.groups.Load(name)
+	if !ok {
+		g, _ = m.groups.LoadOrStore(name, &group{name: name, order: m.lastOrder.Add(1)})
+	}
+	return g.(*group)
+}
+
+func (m *Memory) insert(p *place) {
+	if p.shard.buckets == nil {
+		p.shard.buckets = map[bucketID]*bucket{}
+	}
+	p.bucket = &bucket{expires: math.MinInt64}
+	p.shard.buckets[p.id] = p.bucket
+	p.group.size.Add(1)
+	m.size.Add(1)
+}
+
+// lock locks each shard once, and reports whether all are still in the store.
+func lock(places []place) (live bool) {
+	live = true
+	for i := range places {
+		if s := places[i].shard; i == 0 || s != places[i-1].shard {
+			s.Lock()
+			live = live && !s.retired
+		}
+	}
+	return live
+}
+
+func unlock(places []place) {
+	for i := range places {
+		if s := places[i].shard; i == 0 || s != places[i-1].shard {
+			s.Unlock()
+		}
+	}
+}

@@ -1,0 +1,128 @@
+package limiter_test
+
+import (
+	"context"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"sluice.dev/sluice/internal/storetest"
+	"sluice.dev/sluice/limiter"
+)
+
+func TestLimiter(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "Limiter")
+}
+
+var _ = Describe("Memory", func() {
+	storetest.Conformance(func(now func() time.Time) limiter.Store {
+		return limiter.NewMemory(limiter.MemoryOptions{Now: now})
+	})
+
+	var (
+		now     time.Time
+		store   *limiter.Memory
+		evicted map[string]int
+	)
+	hourly := limiter.Limit{Requests: 1, Period: time.Hour}
+	admits := func(group, key string, limit limiter.Limit) bool {
+		GinkgoHelper()
+		verdict, err := store.Take(context.Background(), []limiter.Check{{Group: group, Key: key, Limit: limit}}, 1)
+		Expect(err).NotTo(HaveOccurred())
+		return verdict.Admitted()
+	}
+	flood := func(group string, keys int, limit limiter.Limit) {
+		for i := range keys {
+			admits(group, strconv.Itoa(i), limit)
+		}
+	}
+	BeforeEach(func() {
+		now, evicted = storetest.Start(), map[string]int{}
+		store = limiter.NewMemory(limiter.MemoryOptions{
+			Now:        func() time.Time { return now },
+			MaxBuckets: 100,
+			OnEvict:    func(group string, n int) { evicted[group] += n },
+		})
+	})
+
+	DescribeTable("drops an idle bucket once it is as good as new, and not before",
+		func(algorithm limiter.Algorithm, idle time.Duration) {
+			admits("g", "k", limiter.Limit{Algorithm: algorithm, Requests: 4, Period: time.Minute})
+			now = now.Add(idle - time.Microsecond)
+			store.Sweep()
+			Expect(store.Len()).To(Equal(1))
+			now = now.Add(time.Microsecond)
+			store.Sweep()
+			Expect(store.Len()).To(BeZero())
+		},
+		Entry("TokenBucket", limiter.TokenBucket, 15*time.Second),
+		Entry("LeakyBucket", limiter.LeakyBucket, 15*time.Second),
+		Entry("FixedWindow", limiter.FixedWindow, time.Minute),
+		Entry("SlidingWindow", limiter.SlidingWindow, time.Minute),
+	)
+
+	It("forgets one group and keeps the others", func() {
+		flood("gone", 3, hourly)
+		flood("kept", 2, hourly)
+		store.Forget("gone")
+		Expect(store.Len()).To(Equal(2))
+		Expect(admits("gone", "0", hourly)).To(BeTrue())
+		Expect(admits("kept", "0", hourly)).To(BeFalse())
+	})
+
+	It("is exact up to its bound", func() {
+		flood("g", 100, hourly)
+		for i := range 100 {
+			Expect(admits("g", strconv.Itoa(i), hourly)).To(BeFalse())
+		}
+		Expect(evicted).To(BeEmpty())
+	})
+
+	It("makes room with idle buckets before it evicts", func() {
+		flood("idle", 40, limiter.Limit{Requests: 1, Period: time.Second})
+		now = now.Add(time.Second)
+		flood("busy", 100, hourly)
+		Expect(evicted).To(BeEmpty())
+	})
+
+	It("evicts from the largest group, and its refusing buckets last", func() {
+		flood("small", 30, hourly)
+		admits("large", "offender", hourly)
+		Expect(admits("large", "offender", hourly)).To(BeFalse())
+
+		flood("large", 5000, hourly)
+
+		Expect(store.Len()).To(BeNumerically("<=", 100))
+		Expect(evicted).To(Equal(map[string]int{"large": 5031 - store.Len()}))
+		Expect(admits("large", "offender", hourly)).To(BeFalse())
+		for i := range 30 {
+			Expect(admits("small", strconv.Itoa(i), hourly)).To(BeFalse())
+		}
+	})
+
+	It("loses no charge to a sweep that runs beside it", func() {
+		store = limiter.NewMemory(limiter.MemoryOptions{})
+		var wg sync.WaitGroup
+		wg.Go(func() {
+			for range 500 {
+				store.Sweep()
+			}
+		})
+		for i := range 500 {
+			Expect(admits(strconv.Itoa(i), "k", hourly)).To(BeTrue())
+			Expect(admits(strconv.Itoa(i), "k", hourly)).To(BeFalse())
+		}
+		wg.Wait()
+	})
+
+	DescribeTable("allocates nothing for a known key", func(algorithm limiter.Algorithm) {
+		limit := limiter.Limit{Algorithm: algorithm, Requests: 50, Period: time.Hour}
+		checks := []limiter.Check{{Group: "a", Key: "k", Limit: limit}, {Group: "b", Key: "k", Limit: limit}}
+		Expect(testing.AllocsPerRun(100, func() { _, _ = store.Take(context.Background(), checks, 1) })).To(BeZero())
+	}, storetest.EachAlgorithm())
+})
