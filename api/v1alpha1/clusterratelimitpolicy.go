@@ -1,0 +1,46 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// ClusterRateLimitPolicy puts a rate on writes in every namespace, and on
+// writes to cluster-scoped objects.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,shortName=cslp,categories=sluice
+// +kubebuilder:validation:XValidation:rule="self.spec.limit > 0 || has(self.spec.subjects) || has(self.spec.resourceRules) || [self.spec.?namespaceSelector, self.spec.?objectSelector].exists(s, s.hasValue() && (has(s.value().matchLabels) || has(s.value().matchExpressions)))",fieldPath=".spec.limit",message="a limit of 0 would refuse every create in the cluster: give subjects, resourceRules or a selector"
+// +kubebuilder:validation:XValidation:rule="!has(self.spec.subjects) || self.spec.subjects.all(s, s.kind != 'ServiceAccount' || has(s.__namespace__))",fieldPath=".spec.subjects",message="give each ServiceAccount a namespace; write '*' for any"
+// +kubebuilder:validation:XValidation:rule="!has(self.spec.excludeSubjects) || self.spec.excludeSubjects.all(s, s.kind != 'ServiceAccount' || has(s.__namespace__))",fieldPath=".spec.excludeSubjects",message="give each ServiceAccount a namespace; write '*' for any"
+// +kubebuilder:validation:XValidation:rule="!has(self.spec.overrides) || self.spec.overrides.all(o, !has(o.subjects) || o.subjects.all(s, s.kind != 'ServiceAccount' || has(s.__namespace__)))",fieldPath=".spec.overrides",message="give each ServiceAccount a namespace; write '*' for any"
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="Algorithm",type=string,JSONPath=`.spec.algorithm`
+// +kubebuilder:printcolumn:name="Limit",type=integer,JSONPath=`.spec.limit`
+// +kubebuilder:printcolumn:name="Period",type=string,JSONPath=`.spec.period`
+// +kubebuilder:printcolumn:name="Per",type=string,JSONPath=`.spec.per`
+// +kubebuilder:printcolumn:name="Mode",type=string,JSONPath=`.spec.mode`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Throttled",type=integer,JSONPath=`.status.throttled`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`,priority=1
+// +kubebuilder:printcolumn:name="Degraded",type=string,JSONPath=`.status.conditions[?(@.type=="Degraded")].status`,priority=1
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type ClusterRateLimitPolicy struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// spec says which writes are limited, and to what rate.
+	// +required
+	Spec PolicySpec `json:"spec"`
+
+	// status says whether the policy is in force, and whom it has throttled.
+	// +optional
+	Status PolicyStatus `json:"status,omitzero"`
+}
+
+// ClusterRateLimitPolicyList is a list of ClusterRateLimitPolicy objects.
+//
+// +kubebuilder:object:root=true
+type ClusterRateLimitPolicyList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []ClusterRateLimitPolicy `json:"items"`
+}

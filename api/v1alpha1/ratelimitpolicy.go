@@ -1,0 +1,44 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// RateLimitPolicy puts a rate on the writes in its own namespace. Every policy
+// that matches a write applies to it, so one more policy can only tighten.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:shortName=slp,categories=sluice
+// +kubebuilder:validation:XValidation:rule="!has(self.spec.namespaceSelector)",fieldPath=".spec.namespaceSelector",message="a RateLimitPolicy sees only its own namespace: remove namespaceSelector, or write a ClusterRateLimitPolicy"
+// +kubebuilder:validation:XValidation:rule="!has(self.spec.overrides) || self.spec.overrides.all(o, !has(o.namespaceSelector))",fieldPath=".spec.overrides",message="a RateLimitPolicy sees only its own namespace: remove namespaceSelector, or write a ClusterRateLimitPolicy"
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="Algorithm",type=string,JSONPath=`.spec.algorithm`
+// +kubebuilder:printcolumn:name="Limit",type=integer,JSONPath=`.spec.limit`
+// +kubebuilder:printcolumn:name="Period",type=string,JSONPath=`.spec.period`
+// +kubebuilder:printcolumn:name="Per",type=string,JSONPath=`.spec.per`
+// +kubebuilder:printcolumn:name="Mode",type=string,JSONPath=`.spec.mode`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Throttled",type=integer,JSONPath=`.status.throttled`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`,priority=1
+// +kubebuilder:printcolumn:name="Degraded",type=string,JSONPath=`.status.conditions[?(@.type=="Degraded")].status`,priority=1
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type RateLimitPolicy struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// spec says which writes are limited, and to what rate.
+	// +required
+	Spec PolicySpec `json:"spec"`
+
+	// status says whether the policy is in force, and whom it has throttled.
+	// +optional
+	Status PolicyStatus `json:"status,omitzero"`
+}
+
+// RateLimitPolicyList is a list of RateLimitPolicy objects.
+//
+// +kubebuilder:object:root=true
+type RateLimitPolicyList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []RateLimitPolicy `json:"items"`
+}

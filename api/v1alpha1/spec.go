@@ -1,0 +1,181 @@
+package v1alpha1
+
+// Algorithm is a way to count requests.
+// +kubebuilder:validation:Enum=TokenBucket;LeakyBucket;FixedWindow;SlidingWindow
+type Algorithm string
+
+// The algorithms.
+const (
+	TokenBucket   Algorithm = "TokenBucket"
+	LeakyBucket   Algorithm = "LeakyBucket"
+	FixedWindow   Algorithm = "FixedWindow"
+	SlidingWindow Algorithm = "SlidingWindow"
+)
+
+// Dimension is something that has a budget of its own.
+// +kubebuilder:validation:Enum=User;Namespace;Resource;Object;Owner;Policy
+type Dimension string
+
+// The dimensions.
+const (
+	PerUser      Dimension = "User"
+	PerNamespace Dimension = "Namespace"
+	PerResource  Dimension = "Resource"
+	PerObject    Dimension = "Object"
+	PerOwner     Dimension = "Owner"
+	PerPolicy    Dimension = "Policy"
+)
+
+// Mode is what happens to a write that is over the limit.
+// +kubebuilder:validation:Enum=Enforce;Warn;Audit
+type Mode string
+
+// The modes.
+const (
+	ModeEnforce Mode = "Enforce"
+	ModeWarn    Mode = "Warn"
+	ModeAudit   Mode = "Audit"
+)
+
+// PolicySpec is one limit, and the writes that it applies to.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.burst) || self.algorithm in ['TokenBucket', 'LeakyBucket']",fieldPath=".burst",message="only TokenBucket and LeakyBucket have a burst: remove burst, or choose one of them"
+// +kubebuilder:validation:XValidation:rule="!has(self.overrides) || self.algorithm in ['TokenBucket', 'LeakyBucket'] || self.overrides.all(o, !has(o.burst))",fieldPath=".overrides",message="only TokenBucket and LeakyBucket have a burst: remove burst, or choose one of them"
+// +kubebuilder:validation:XValidation:rule="!has(self.slots) || self.algorithm == 'SlidingWindow'",fieldPath=".slots",message="only SlidingWindow has slots: remove slots, or write algorithm: SlidingWindow"
+// +kubebuilder:validation:XValidation:rule="!has(self.burst) || self.limit == 0 || !self.period.matches('^([0-9]{1,6}[hms]){1,3}$') || self.burst * duration(self.period).getSeconds() <= self.limit * 2592000",fieldPath=".burst",message="the bucket must refill within 30 days: lower burst, or raise limit"
+// +kubebuilder:validation:XValidation:rule="!has(self.overrides) || !self.period.matches('^([0-9]{1,6}[hms]){1,3}$') || self.overrides.all(o, !has(o.burst) || o.limit == 0 || o.burst * duration(self.period).getSeconds() <= o.limit * 2592000)",fieldPath=".overrides",message="the bucket must refill within 30 days: lower burst, or raise limit"
+type PolicySpec struct {
+	// algorithm is how requests are counted. TokenBucket allows a burst and then
+	// a steady rate. LeakyBucket spaces requests evenly, holding each briefly.
+	// FixedWindow allows limit in each period. SlidingWindow allows limit in any
+	// span of one period.
+	// +kubebuilder:default=TokenBucket
+	// +optional
+	Algorithm Algorithm `json:"algorithm,omitempty"`
+
+	// limit is the number of requests per period. 0 refuses all that matches.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=1000000
+	// +required
+	Limit int32 `json:"limit"`
+
+	// period is whole hours, minutes and seconds from 1s to 24h, such as 90s or 1h30m.
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self != '' && self.matches('^([0-9]+h)?([0-9]+m)?([0-9]+s)?$')",message="write whole hours, minutes and seconds, such as 90s, 1m or 1h30m; for a day, write 24h"
+	// +kubebuilder:validation:XValidation:rule="!self.matches('^([0-9]+[hms]){1,3}$') || (self.matches('^([0-9]{1,6}[hms]){1,3}$') && duration(self) >= duration('1s') && duration(self) <= duration('24h'))",message="write a period from 1s to 24h"
+	// +required
+	Period string `json:"period"`
+
+	// burst is the size of a TokenBucket or LeakyBucket. It must refill within
+	// 30 days. Defaults to limit.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=1000000
+	// +optional
+	Burst *int32 `json:"burst,omitempty"`
+
+	// slots is the number of parts that a SlidingWindow cuts its period into.
+	// More slots free the budget more smoothly. Defaults to 10.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=20
+	// +optional
+	Slots *int32 `json:"slots,omitempty"`
+
+	// per is what has a budget of its own: any of User, Namespace, Resource,
+	// Object and Owner; or Policy alone, for one budget that all share.
+	// +kubebuilder:default={User,Namespace}
+	// +kubebuilder:validation:MaxItems=6
+	// +kubebuilder:validation:XValidation:rule="size(self) > 0",message="must not be empty: write [Policy] for one budget that all share"
+	// +kubebuilder:validation:XValidation:rule="size(self) == 1 || !('Policy' in self)",message="Policy is one budget for all: write it alone, or leave it out"
+	// +listType=set
+	// +optional
+	Per []Dimension `json:"per,omitzero"`
+
+	// mode is what happens to a write over the limit. Enforce refuses it. Warn
+	// admits it with a warning to the client. Audit admits it and only records it.
+	// +kubebuilder:default=Enforce
+	// +optional
+	Mode Mode `json:"mode,omitempty"`
+
+	// subjects are the writers that the policy applies to. Defaults to everyone.
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:XValidation:rule="size(self) > 0",message="must not be empty: leave it out to match everyone"
+	// +listType=atomic
+	// +optional
+	Subjects []Subject `json:"subjects,omitzero"`
+
+	// excludeSubjects are writers that the policy leaves alone.
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:XValidation:rule="size(self) > 0",message="must not be empty: leave it out to exclude nobody"
+	// +listType=atomic
+	// +optional
+	ExcludeSubjects []Subject `json:"excludeSubjects,omitzero"`
+
+	// resourceRules are the writes that the policy applies to. Defaults to CREATE
+	// of every resource. No wildcard here matches Events: name them to limit them.
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:XValidation:rule="size(self) > 0",message="must not be empty: leave it out to match every create"
+	// +kubebuilder:validation:XValidation:rule="self.all(r, has(r.operations) || r.resources.all(n, !n.contains('/')))",message="a rule that names a subresource must name its operations, such as [CONNECT] for pods/exec or [UPDATE] for pods/status"
+	// +listType=atomic
+	// +optional
+	ResourceRules []ResourceRule `json:"resourceRules,omitzero"`
+
+	// excludeResourceRules are writes that the policy leaves alone.
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:XValidation:rule="size(self) > 0",message="must not be empty: leave it out to exclude nothing"
+	// +listType=atomic
+	// +optional
+	ExcludeResourceRules []ResourceRule `json:"excludeResourceRules,omitzero"`
+
+	// namespaceSelector picks namespaces by label, in a ClusterRateLimitPolicy
+	// only. When it is set, cluster-scoped writes do not match.
+	// +optional
+	NamespaceSelector *LabelSelector `json:"namespaceSelector,omitempty"`
+
+	// objectSelector picks writes by the labels of the new or the old object. A
+	// client chooses its labels, so this catches accidents, not adversaries.
+	// +optional
+	ObjectSelector *LabelSelector `json:"objectSelector,omitempty"`
+
+	// overrides give some writers or namespaces another limit. The first that
+	// matches replaces limit and burst, with budgets of its own.
+	// +kubebuilder:validation:MaxItems=32
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	Overrides []Override `json:"overrides,omitempty"`
+}
+
+// Override is another limit for some of the writes that a policy matches.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.subjects) || has(self.namespaceSelector)",message="say whom the override is for: give subjects or a namespaceSelector"
+type Override struct {
+	// name keys the override's budgets, and appears in refusals.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$')",message="write letters and digits, with '-', '_' or '.' between them"
+	// +required
+	Name string `json:"name"`
+
+	// subjects are the writers that the override is for.
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:XValidation:rule="size(self) > 0",message="must not be empty: name a subject, or leave it out and give a namespaceSelector"
+	// +listType=atomic
+	// +optional
+	Subjects []Subject `json:"subjects,omitzero"`
+
+	// namespaceSelector picks the namespaces that the override is for, in a
+	// ClusterRateLimitPolicy only. Given with subjects, both must match.
+	// +optional
+	NamespaceSelector *LabelSelector `json:"namespaceSelector,omitempty"`
+
+	// limit replaces the policy's limit.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=1000000
+	// +required
+	Limit int32 `json:"limit"`
+
+	// burst replaces the policy's burst. Defaults to the override's limit.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=1000000
+	// +optional
+	Burst *int32 `json:"burst,omitempty"`
+}
