@@ -868,8 +868,8 @@ spec:
           message: 'a limit of 0 would refuse every create in the cluster: give subjects,
             resourceRules or a selector'
           rule: self.spec.limit > 0 || has(self.spec.subjects) || has(self.spec.resourceRules)
-            || [self.spec.?namespaceSelector, self.spec.?objectSelector].exists(s,
-            s.hasValue() && (has(s.value().matchLabels) || has(s.value().matchExpressions)))
+            || has(self.spec.?namespaceSelector.matchLabels) || has(self.spec.?namespaceSelector.matchExpressions)
+            || has(self.spec.?objectSelector.matchLabels) || has(self.spec.?objectSelector.matchExpressions)
         - fieldPath: .spec.subjects
           message: give each ServiceAccount a namespace; write '*' for any
           rule: '!has(self.spec.subjects) || self.spec.subjects.all(s, s.kind != ''ServiceAccount''
