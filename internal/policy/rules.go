@@ -1,0 +1,71 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+
+	"sluice.dev/sluice/api/v1alpha1"
+)
+
+// Wildcard stands for any group, resource or subresource.
+const Wildcard = "*"
+
+// A Rule is a resource rule with its defaults filled in.
+type Rule struct {
+	Groups     []string
+	Resources  []string
+	Operations []v1alpha1.Operation
+}
+
+func compileRules(rules []v1alpha1.ResourceRule, defaultOperation v1alpha1.Operation) []Rule {
+	compiled := make([]Rule, len(rules))
+	for i, r := range rules {
+		compiled[i] = Rule{Groups: r.APIGroups, Resources: r.Resources, Operations: r.Operations}
+		if len(r.APIGroups) == 0 {
+			compiled[i].Groups = []string{Wildcard}
+		}
+		if len(r.Operations) == 0 {
+			compiled[i].Operations = []v1alpha1.Operation{defaultOperation}
+		}
+	}
+	return compiled
+}
+
+// Names reports whether the rule names a resource, if only by a wildcard.
+func (r Rule) Names(resource Resource) bool { return r.names(resource, true) }
+
+// Limits reports whether the rule, as one of a policy's resourceRules, matches.
+// Events carry the news of a refusal, so only their own name does.
+func (r Rule) Limits(operation v1alpha1.Operation, resource Resource) bool {
+	return r.HasOperation(operation) && r.names(resource, !resource.IsEvents())
+}
+
+func (r Rule) excludes(operation v1alpha1.Operation, resource Resource) bool {
+	return r.HasOperation(operation) && r.Names(resource)
+}
+
+// HasOperation reports whether the rule covers an operation.
+func (r Rule) HasOperation(operation v1alpha1.Operation) bool {
+	return slices.Contains(r.Operations, operation) || slices.Contains(r.Operations, v1alpha1.OperationAll)
+}
+
+func (r Rule) names(resource Resource, byWildcard bool) bool {
+	inGroup := func(group string) bool {
+		return group == Wildcard || group == resource.Group ||
+			resource.IsEvents() && Resource{Group: group, Name: resource.Name}.IsEvents()
+	}
+	isResource := func(spelled string) bool {
+		name, sub, _ := strings.Cut(spelled, "/")
+		return (name == resource.Name || byWildcard && name == Wildcard) && (sub == resource.Subresource || sub == Wildcard)
+	}
+	return slices.ContainsFunc(r.Resources, isResource) && slices.ContainsFunc(r.Groups, inGroup)
+}
+
+// Excludes reports whether the policy's excludeResourceRules match.
+func (p *Policy) Excludes(operation v1alpha1.Operation, resource Resource) bool {
+	return slices.ContainsFunc(p.exclusions, func(r Rule) bool { return r.excludes(operation, resource) })
+}
+
+func (p *Policy) limits(w *Write) bool {
+	return slices.ContainsFunc(p.Rules, func(r Rule) bool { return r.Limits(w.Operation, w.Resource) })
+}

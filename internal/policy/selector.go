@@ -1,0 +1,58 @@
+package policy
+
+import (
+	"slices"
+
+	"sluice.dev/sluice/api/v1alpha1"
+)
+
+// NamespaceLabels returns the labels of a namespace, without blocking.
+type NamespaceLabels func(name string) map[string]string
+
+func selectsNamespace(s *v1alpha1.LabelSelector, w *Write, labelsOf NamespaceLabels) bool {
+	return s == nil || w.namespace() != "" && selects(s, labelsOf(w.namespace()))
+}
+
+func selectsObject(s *v1alpha1.LabelSelector, w *Write) bool {
+	switch {
+	case s == nil:
+		return true
+	case w.Object == nil && w.OldObject == nil:
+		return selects(s, nil)
+	}
+	return w.Object != nil && selects(s, w.Object.Labels) || w.OldObject != nil && selects(s, w.OldObject.Labels)
+}
+
+func selects(s *v1alpha1.LabelSelector, labels map[string]string) bool {
+	for key, want := range s.MatchLabels {
+		if got, ok := labels[key]; !ok || got != string(want) {
+			return false
+		}
+	}
+	for _, requirement := range s.MatchExpressions {
+		if !meets(requirement, labels) {
+			return false
+		}
+	}
+	return true
+}
+
+func meets(r v1alpha1.LabelRequirement, labels map[string]string) bool {
+	value, exists := labels[r.Key]
+	in := exists && slices.Contains(r.Values, v1alpha1.LabelValue(value))
+	switch r.Operator {
+	case v1alpha1.LabelIn:
+		return in
+	case v1alpha1.LabelNotIn:
+		return !in
+	case v1alpha1.LabelExists:
+		return exists
+	default:
+		return !exists
+	}
+}
+
+// BareNamespace returns the one label that every namespace has.
+func BareNamespace(name string) map[string]string {
+	return map[string]string{"kubernetes.io/metadata.name": name}
+}

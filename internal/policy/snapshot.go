@@ -1,0 +1,75 @@
+package policy
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// A Snapshot is every policy at one moment. It is immutable.
+type Snapshot struct {
+	policies    []*Policy
+	byUID       map[types.UID]*Policy
+	byNamespace map[string][]*Policy // cluster policies under ""
+	digest      string
+}
+
+// NewSnapshot takes ownership of the slice.
+func NewSnapshot(policies []*Policy) *Snapshot {
+	slices.SortFunc(policies, func(a, b *Policy) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	s := &Snapshot{
+		policies:    policies,
+		byUID:       make(map[types.UID]*Policy, len(policies)),
+		byNamespace: map[string][]*Policy{},
+	}
+	var versions []byte
+	for _, p := range policies {
+		versions = fmt.Appendln(versions, p.UID, p.Generation)
+		s.byUID[p.UID] = p
+		if p.Err == nil {
+			s.byNamespace[p.Namespace] = append(s.byNamespace[p.Namespace], p)
+		}
+	}
+	sum := sha256.Sum256(versions)
+	s.digest = hex.EncodeToString(sum[:8])
+	return s
+}
+
+// Policies returns the policies by namespace and name. Do not change the slice.
+func (s *Snapshot) Policies() []*Policy { return s.policies }
+
+// Find returns the given generation of a policy, or nil. A nil snapshot has none.
+func (s *Snapshot) Find(uid types.UID, generation int64) *Policy {
+	if s == nil {
+		return nil
+	}
+	if p := s.byUID[uid]; p != nil && p.Generation == generation {
+		return p
+	}
+	return nil
+}
+
+// Digest is equal in two processes that hold the same policies.
+func (s *Snapshot) Digest() string { return s.digest }
+
+// Matches returns the policies that apply to w, with no verdicts yet.
+func (s *Snapshot) Matches(w *Write, labelsOf NamespaceLabels) (matches []Match) {
+	candidates := [2][]*Policy{s.byNamespace[""]}
+	if namespace := w.namespace(); namespace != "" {
+		candidates[1] = s.byNamespace[namespace]
+	}
+	for _, policies := range candidates {
+		for _, p := range policies {
+			if p.Mismatch(w, labelsOf) == "" {
+				matches = append(matches, p.Match(w, labelsOf))
+			}
+		}
+	}
+	return matches
+}

@@ -1,0 +1,60 @@
+package policy
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"sluice.dev/sluice/api/v1alpha1"
+)
+
+// glob reports whether text fits a pattern in which * is any text.
+func glob(pattern, text string) bool {
+	head, pattern, wild := strings.Cut(pattern, "*")
+	if !wild {
+		return head == text
+	}
+	text, ok := strings.CutPrefix(text, head)
+	for ok {
+		var part string
+		if part, pattern, wild = strings.Cut(pattern, "*"); !wild {
+			return strings.HasSuffix(text, part)
+		}
+		_, text, ok = strings.Cut(text, part)
+	}
+	return false
+}
+
+func anyGlob(patterns []string, text string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return glob(pattern, text) })
+}
+
+// anySubject reports whether one of the subjects of p makes the write.
+func (p *Policy) anySubject(subjects []v1alpha1.Subject, w *Write) bool {
+	return slices.ContainsFunc(subjects, func(s v1alpha1.Subject) bool {
+		switch s.Kind {
+		case v1alpha1.SubjectGroup:
+			return slices.ContainsFunc(w.Groups, func(group string) bool { return glob(s.Name, group) })
+		case v1alpha1.SubjectServiceAccount:
+			namespace, name, ok := ServiceAccount(w.User)
+			return ok && glob(p.homeOf(s), namespace) && glob(s.Name, name)
+		default:
+			return glob(s.Name, w.User)
+		}
+	})
+}
+
+func (p *Policy) homeOf(account v1alpha1.Subject) string {
+	return cmp.Or(account.Namespace, p.Namespace)
+}
+
+// ImpliedGroups returns the groups that the API server puts a user in by name alone.
+func ImpliedGroups(user string) []string {
+	if user == "system:anonymous" {
+		return []string{"system:unauthenticated"}
+	}
+	if namespace, _, ok := ServiceAccount(user); ok {
+		return []string{"system:serviceaccounts", "system:serviceaccounts:" + namespace, "system:authenticated"}
+	}
+	return []string{"system:authenticated"}
+}
