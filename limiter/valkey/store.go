@@ -1,0 +1,114 @@
+// Package valkey is a limiter.Store on Valkey, or on Redis 7 or later:
+// standalone, under Sentinel or as a Cluster.
+//
+// A decision is one call of one script, on the server's clock, however many
+// limits apply. Keys expire by themselves once their buckets are as good as new.
+package valkey
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	valkeygo "github.com/valkey-io/valkey-go"
+
+	"sluice.dev/sluice/limiter"
+)
+
+//go:embed take.lua
+var takeScript string
+
+// A Store is safe for concurrent use.
+type Store struct {
+	option   valkeygo.ClientOption
+	prefix   string
+	script   *valkeygo.Lua
+	now      func() time.Time // only times remembered refusals
+	client   atomic.Pointer[valkeygo.Client]
+	refusals refusals
+}
+
+// New checks the options and returns a store that has yet to Connect.
+func New(options Options) (*Store, error) {
+	option, err := options.client()
+	if err != nil {
+		return nil, err
+	}
+	if options.Installation == "" || strings.ContainsAny(options.Installation, "{}") {
+		return nil, fmt.Errorf("the installation is named %q: want a name without braces", options.Installation)
+	}
+	return &Store{
+		option: option,
+		prefix: keyPrefix(options.Installation),
+		script: valkeygo.NewLuaScript(takeScript),
+		now:    time.Now,
+	}, nil
+}
+
+// Connect finds the server and connects to it, giving each address a few
+// seconds at most. Calling it again replaces the connection.
+func (s *Store) Connect() error {
+	client, err := valkeygo.NewClient(s.option)
+	if err != nil {
+		return fmt.Errorf("valkey: connecting: %w", err)
+	}
+	s.replace(&client)
+	return nil
+}
+
+// Close closes the connection.
+func (s *Store) Close() { s.replace(nil) }
+
+func (s *Store) replace(client *valkeygo.Client) {
+	if old := s.client.Swap(client); old != nil {
+		(*old).Close()
+	}
+}
+
+// Take implements limiter.Store. A call that fails may have charged, so do not
+// repeat it. A request that is known to be refused is answered without asking
+// the server; its other checks are then not weighed, and get a zero Verdict.
+func (s *Store) Take(ctx context.Context, checks []limiter.Check, cost int) (limiter.Verdict, error) {
+	if err := limiter.Validate(checks, cost); err != nil {
+		return limiter.Verdict{}, err
+	}
+	var few [4]bucketID
+	ids := few[:0]
+	for i := range checks {
+		ids = append(ids, idOf(&checks[i]))
+	}
+
+	if asked := s.now(); !s.refusals.recall(ids, checks, cost, asked) {
+		if err := s.ask(ctx, ids, checks, cost); err != nil {
+			return limiter.Verdict{}, fmt.Errorf("valkey: %w", err)
+		}
+		s.refusals.remember(ids, checks, cost, asked)
+	}
+	return limiter.Combine(checks), nil
+}
+
+func (s *Store) ask(ctx context.Context, ids []bucketID, checks []limiter.Check, cost int) error {
+	client := s.client.Load()
+	if client == nil {
+		return errors.New("not connected")
+	}
+	keys, args := make([]string, len(checks)), make([]string, len(checks))
+	for i := range checks {
+		keys[i], args[i] = ids[i].key(s.prefix), encodeCheck(&checks[i], cost)
+	}
+	reply, err := s.script.Exec(ctx, *client, keys, args).AsIntSlice()
+	if err != nil {
+		return err
+	}
+	if len(reply) != len(checks) {
+		return fmt.Errorf("got %d verdicts for %d checks", len(reply), len(checks))
+	}
+	for i, micros := range reply {
+		checks[i].Verdict = decodeVerdict(micros)
+	}
+	return nil
+}
