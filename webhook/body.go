@@ -1,0 +1,118 @@
+package webhook
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"mime"
+	"net/http"
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"sluice.dev/sluice/internal/policy"
+)
+
+const (
+	// maxBody is far above the 12 MB that updating a 1 MB ConfigMap can send. A
+	// lower bound would be a way round every limit under failurePolicy: Ignore.
+	maxBody = 32 << 20
+
+	// Bodies above smallBody share bodyBudget, and queue for it. Ordinary
+	// reviews never wait behind them.
+	smallBody  = 64 << 10
+	bodyBudget = 48 << 20
+
+	bodyTimeout  = 10 * time.Second
+	queueTimeout = 30 * time.Second // the longest that an API server waits for a webhook
+)
+
+// A fault is an HTTP error, which leaves the write to failurePolicy.
+type fault struct {
+	status  int
+	message string
+}
+
+// A reader reads reviews within a bounded amount of memory and time.
+type reader struct {
+	budget  *semaphore.Weighted
+	buffers sync.Pool // of *bytes.Buffer, for small bodies
+}
+
+func newReader() *reader {
+	return &reader{
+		budget:  semaphore.NewWeighted(bodyBudget),
+		buffers: sync.Pool{New: func() any { return new(bytes.Buffer) }},
+	}
+}
+
+func (rd *reader) read(rw http.ResponseWriter, r *http.Request) (uid string, w *policy.Write, f *fault) {
+	if f := checkHeaders(rw, r); f != nil {
+		return "", nil, f
+	}
+
+	var body *bytes.Buffer
+	size := r.ContentLength
+	if size < 0 {
+		size = maxBody
+	}
+	if size <= smallBody {
+		body = rd.buffers.Get().(*bytes.Buffer)
+		defer rd.buffers.Put(body)
+		body.Reset()
+	} else {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), queueTimeout)
+		defer cancel()
+		if rd.budget.Acquire(ctx, size) != nil {
+			return "", nil, &fault{http.StatusServiceUnavailable, "too many large reviews at once"}
+		}
+		defer rd.budget.Release(size)
+		limitReading(rw)
+		body = new(bytes.Buffer)
+	}
+
+	body.Grow(int(size) + bytes.MinRead)
+	_, err := body.ReadFrom(http.MaxBytesReader(rw, r.Body, maxBody))
+	if err == nil {
+		uid, w, err = decodeReview(body.Bytes())
+	}
+	if err != nil {
+		return "", nil, faultOf(err)
+	}
+	return uid, w, nil
+}
+
+func checkHeaders(rw http.ResponseWriter, r *http.Request) *fault {
+	if r.Method != http.MethodPost {
+		rw.Header().Set("Allow", http.MethodPost)
+		return &fault{http.StatusMethodNotAllowed, "the method must be POST"}
+	}
+	if mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); mediaType != jsonType {
+		return &fault{http.StatusUnsupportedMediaType, "the content type must be " + jsonType}
+	}
+	if r.ContentLength > maxBody {
+		return faultOf(&http.MaxBytesError{})
+	}
+	return nil
+}
+
+func faultOf(err error) *fault {
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return &fault{http.StatusRequestEntityTooLarge, fmt.Sprintf("the review is over %d MiB", maxBody>>20)}
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return &fault{http.StatusRequestTimeout, "the review took over " + bodyTimeout.String() + " to arrive"}
+	}
+	return &fault{http.StatusBadRequest, "malformed review: " + err.Error()}
+}
+
+// limitReading gives the client bodyTimeout from now to send its body, and a
+// little longer to take an error. controller-runtime's server sets no such limits.
+func limitReading(rw http.ResponseWriter) {
+	connection, deadline := http.NewResponseController(rw), time.Now().Add(bodyTimeout)
+	_ = connection.SetReadDeadline(deadline) // fails only where there is no connection to stall
+	_ = connection.SetWriteDeadline(deadline.Add(queueTimeout))
+}

@@ -1,0 +1,89 @@
+// Package webhook answers the API server's admission reviews.
+//
+// A refusal is an HTTP 200 around a status of 429. Whatever goes wrong inside
+// Sluice is an HTTP error instead, so that failurePolicy decides.
+package webhook
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/route"
+)
+
+// Options wires a handler into the sluice command. Every field is required.
+type Options struct {
+	Routes  *route.Table
+	Decider *policy.Decider
+
+	// Policies returns nil until the policies are loaded.
+	Policies func() *policy.Snapshot
+
+	// Observe is told of each decision, and how long reading and deciding took.
+	Observe func(*policy.Decision, time.Duration)
+
+	// ObserveFault is told the status of each HTTP error.
+	ObserveFault func(status int)
+}
+
+type handler struct {
+	Options
+	reader *reader
+}
+
+// NewHandler returns the handler for every path of the webhook server.
+func NewHandler(options Options) http.Handler {
+	return &handler{Options: options, reader: newReader()}
+}
+
+func (h *handler) ServeHTTP(rw http.ResponseWriter, r *http.Request) {
+	limitReading(rw)
+	if f := h.serve(rw, r); f != nil {
+		h.ObserveFault(f.status)
+		// Closing spares the server from first reading a body that nobody wants.
+		rw.Header().Set("Connection", "close")
+		http.Error(rw, f.message, f.status)
+	}
+}
+
+func (h *handler) serve(rw http.ResponseWriter, r *http.Request) *fault {
+	start := time.Now()
+	registration, ok := h.Routes.Resolve(r.URL.Path)
+	if !ok {
+		return &fault{http.StatusNotFound, "not found"}
+	}
+	uid, write, f := h.reader.read(rw, r)
+	if f != nil {
+		return f
+	}
+	policies := h.Policies()
+	if policies == nil {
+		return &fault{http.StatusServiceUnavailable, "the policies are not loaded yet"}
+	}
+
+	if registration != "" {
+		echo := route.Echo{Registration: registration, Policies: policies.Digest(), Replica: h.Routes.Replica()}
+		probe := response{UID: uid, Status: status{Code: http.StatusForbidden, Message: echo.String()}}
+		probe.send(rw)
+		return nil
+	}
+
+	// The server cancels every request as it shuts down, but each still gets its answer.
+	decision, err := h.Decider.Decide(context.WithoutCancel(r.Context()), policies, write)
+	if err != nil {
+		return &fault{http.StatusInternalServerError, "cannot decide: " + err.Error()}
+	}
+	h.Observe(&decision, time.Since(start))
+
+	if decision.Hold > 0 {
+		select {
+		case <-time.After(decision.Hold):
+		case <-r.Context().Done():
+		}
+	}
+	reply := responseTo(uid, &decision)
+	reply.send(rw)
+	return nil
+}

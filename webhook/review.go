@@ -1,0 +1,176 @@
+package webhook
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/policy"
+)
+
+const (
+	reviewVersion = "admission.k8s.io/v1"
+	reviewKind    = "AdmissionReview"
+)
+
+// A review is the part of an AdmissionReview that a decision needs. The
+// standard type copies both objects, which costs far more than deciding does.
+type review struct {
+	APIVersion string  `json:"apiVersion"`
+	Kind       string  `json:"kind"`
+	Request    request `json:"request"`
+}
+
+type request struct {
+	UID      string `json:"uid"`
+	Resource struct {
+		Group    string `json:"group"`
+		Resource string `json:"resource"`
+	} `json:"resource"`
+	SubResource string             `json:"subResource"`
+	Name        string             `json:"name"`
+	Namespace   string             `json:"namespace"`
+	Operation   v1alpha1.Operation `json:"operation"`
+	UserInfo    struct {
+		Username string   `json:"username"`
+		Groups   []string `json:"groups"`
+	} `json:"userInfo"`
+	Object    *object `json:"object"`
+	OldObject *object `json:"oldObject"`
+	DryRun    bool    `json:"dryRun"`
+	Options   struct {
+		GracePeriodSeconds int64 `json:"gracePeriodSeconds"`
+	} `json:"options"`
+}
+
+// An object is its metadata, and where it stands in the body of the review.
+type object struct {
+	metadata   metadata
+	start, end int64
+}
+
+type metadata struct {
+	Name                       string            `json:"name"`
+	UID                        string            `json:"uid"`
+	ResourceVersion            string            `json:"resourceVersion"`
+	DeletionTimestamp          string            `json:"deletionTimestamp"`
+	DeletionGracePeriodSeconds int64             `json:"deletionGracePeriodSeconds"`
+	Labels                     map[string]string `json:"labels"`
+	Finalizers                 []ignored         `json:"finalizers"`
+	OwnerReferences            []struct {
+		Kind       string `json:"kind"`
+		Name       string `json:"name"`
+		Controller bool   `json:"controller"`
+	} `json:"ownerReferences"`
+	ManagedFields ignored `json:"managedFields"`
+}
+
+// ignored passes over a value in one step. The decoder passes over a field
+// that it does not know token by token, which is slower.
+type ignored struct{}
+
+func (*ignored) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	_, err := dec.ReadValue()
+	return err
+}
+
+func (o *object) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	if token, err := dec.ReadToken(); err != nil {
+		return err
+	} else if token.Kind() != '{' {
+		return errors.New("not an object")
+	}
+	o.start = dec.InputOffset()
+	for dec.PeekKind() != '}' {
+		name, err := dec.ReadToken()
+		if err != nil {
+			return err
+		}
+		if name.String() == "metadata" {
+			err = json.UnmarshalDecode(dec, &o.metadata)
+		} else {
+			_, err = dec.ReadValue()
+		}
+		if err != nil {
+			return err
+		}
+	}
+	_, err := dec.ReadToken()
+	o.end = dec.InputOffset()
+	return err
+}
+
+// decodeReview returns the UID of a review and its write. Neither refers to body.
+func decodeReview(body []byte) (uid string, w *policy.Write, err error) {
+	// Whatever the API server accepted must be counted, so be as lenient as it is.
+	var r review
+	if err := json.Unmarshal(body, &r, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)); err != nil {
+		return "", nil, err
+	}
+	if err := r.validate(); err != nil {
+		return "", nil, err
+	}
+
+	q := &r.Request
+	w = &policy.Write{
+		User:      q.UserInfo.Username,
+		Groups:    q.UserInfo.Groups,
+		Operation: q.Operation,
+		Resource:  policy.Resource{Group: q.Resource.Group, Name: q.Resource.Resource, Subresource: q.SubResource},
+		Namespace: q.Namespace,
+		Name:      q.Name,
+		DryRun:    q.DryRun,
+		Object:    q.Object.reduce(),
+		OldObject: q.OldObject.reduce(),
+		Graceful:  q.Options.GracePeriodSeconds > 0,
+	}
+	if old := q.OldObject; old != nil {
+		if w.Name == "" { // one item of a collection that is being deleted
+			w.Name = old.metadata.Name
+		}
+		w.Unchanged = q.Object != nil && bytes.Equal(body[q.Object.start:q.Object.end], body[old.start:old.end])
+	}
+	return q.UID, w, nil
+}
+
+func (r *review) validate() error {
+	switch {
+	case r.APIVersion != reviewVersion || r.Kind != reviewKind:
+		return fmt.Errorf("want an %s of %s", reviewKind, reviewVersion)
+	case r.Request.UID == "":
+		return errors.New("request.uid is missing")
+	case r.Request.Resource.Resource == "":
+		return errors.New("request.resource is missing")
+	}
+	switch r.Request.Operation {
+	case v1alpha1.OperationCreate, v1alpha1.OperationUpdate, v1alpha1.OperationDelete, v1alpha1.OperationConnect:
+		return nil
+	default:
+		return errors.New("request.operation is not CREATE, UPDATE, DELETE or CONNECT")
+	}
+}
+
+func (o *object) reduce() *policy.Object {
+	if o == nil {
+		return nil
+	}
+	m := &o.metadata
+	reduced := &policy.Object{
+		UID:             m.UID,
+		ResourceVersion: m.ResourceVersion,
+		Labels:          m.Labels,
+		Finalizers:      len(m.Finalizers),
+		Terminating:     m.DeletionTimestamp != "",
+		InGracePeriod:   m.DeletionGracePeriodSeconds > 0,
+	}
+	for _, owner := range m.OwnerReferences {
+		if owner.Controller {
+			reduced.Owner = policy.Owner{Kind: owner.Kind, Name: owner.Name}
+		}
+	}
+	return reduced
+}
