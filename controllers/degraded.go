@@ -1,0 +1,58 @@
+package controllers
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/policy"
+)
+
+const (
+	// A replica with a fault vouches for it this often. An outage of the store
+	// touches every policy, so with very many the interval grows.
+	minRenewal       = 15 * time.Second
+	renewalPerPolicy = 100 * time.Millisecond
+
+	// A fault clears when it has gone this long past its renewal.
+	renewalGrace = 2 * statusInterval
+)
+
+// setDegraded raises this replica's fault, or clears one that no replica has
+// vouched for in a while. A healthy replica so never undoes a faulty one's word.
+func (w *statusWriter) setDegraded(status *v1alpha1.PolicyStatus, p *policy.Policy, policies int) {
+	now := metav1.NewTime(w.Now())
+	renewal := max(minRenewal, time.Duration(policies)*renewalPerPolicy)
+	vouchedWithin := func(d time.Duration) bool {
+		return status.LastDegradedTime != nil && now.Sub(status.LastDegradedTime.Time) < d
+	}
+
+	degraded := metav1.Condition{
+		Type: v1alpha1.ConditionDegraded, ObservedGeneration: p.Generation, LastTransitionTime: now, Status: metav1.ConditionTrue,
+	}
+	switch {
+	case w.StoreDown():
+		degraded.Reason = v1alpha1.ReasonStoreUnavailable
+		degraded.Message = "The shared store is unavailable, so each replica counts in its own memory " +
+			"and together they may admit more than the limit. Sluice's log has the cause."
+	case w.Tally.EvictedWithin(p.UID, renewalGrace):
+		degraded.Reason = v1alpha1.ReasonBucketsEvicted
+		degraded.Message = "The bucket table is full and this policy holds the most, so some of its budgets were reset. " +
+			"Choose a coarser per or a shorter period, or raise maxBuckets."
+	case vouchedWithin(renewal + renewalGrace):
+		return
+	default:
+		degraded.Status, degraded.Reason, degraded.Message = metav1.ConditionFalse, v1alpha1.ReasonExact, "The count is exact."
+		status.LastDegradedTime = nil
+	}
+
+	if degraded.Status == metav1.ConditionTrue {
+		if vouchedWithin(renewal) {
+			return
+		}
+		status.LastDegradedTime = &now
+	}
+	meta.SetStatusCondition(&status.Conditions, degraded)
+}

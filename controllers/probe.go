@@ -1,0 +1,44 @@
+package controllers
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/route"
+)
+
+// probeLabel is what the chart's probe entry selects.
+const probeLabel = "sluice.dev/probe"
+
+// probe makes a dry run that only the probe entry matches. The API server loads
+// a configuration whole, so an echo of the wanted digest shows that the
+// limiting entry's rules are live too.
+func (r *registrar) probe(ctx context.Context, wanted *registration, policies *policy.Snapshot) error {
+	err := r.client.Create(ctx, &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{Namespace: r.Namespace, Name: "sluice-probe", Labels: map[string]string{probeLabel: "true"}},
+		InvolvedObject: corev1.ObjectReference{Namespace: r.Namespace},
+	}, client.DryRunAll)
+	if err == nil {
+		return &problem{v1alpha1.ReasonWebhookUnreachable, fmt.Sprintf(
+			"The API server did not call %s. Check that ValidatingAdmissionWebhook is enabled, and that no selector in "+
+				"ValidatingWebhookConfiguration %s leaves out namespace %s.", probeWebhook, r.Configuration, r.Namespace)}
+	}
+
+	echo, answered := route.ParseEcho(err.Error())
+	switch {
+	case !answered:
+		return &problem{v1alpha1.ReasonWebhookUnreachable, fmt.Sprintf(
+			"The API server cannot call the webhook. The usual cause is a firewall or NetworkPolicy between the control plane "+
+				"and the webhook's port: open it, or set webhook.port to one that is open, such as 10250 on private GKE. "+
+				"The API server said: %s", route.Redact(err.Error()))}
+	case echo.Registration != wanted.digest(), echo.Replica != r.Routes.Replica() && echo.Policies != policies.Digest():
+		return errUnsettled
+	}
+	return nil
+}

@@ -1,0 +1,120 @@
+package controllers
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+
+	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/policy"
+)
+
+// Past these the registration widens and the handler filters, so that no set
+// of policies can make it too large or too slow for the API server.
+const (
+	maxRules      = 300
+	maxNamespaces = 500
+)
+
+// coverage is the least that the API server must send for the policies to work.
+type coverage struct {
+	targets map[target]operations
+	widened operations // every operation of every target
+	events  bool
+
+	everywhere bool
+	namespaces map[string]bool
+}
+
+// A target gets a rule of its own, as entries that overlap may not share one.
+type target struct {
+	group, resource string
+}
+
+type operations map[admissionv1.OperationType]bool
+
+func cover(policies *policy.Snapshot) *coverage {
+	c := &coverage{targets: map[target]operations{}, widened: operations{}, namespaces: map[string]bool{}}
+	for _, p := range policies.Policies() {
+		if p.Err != nil {
+			continue
+		}
+		if p.Namespace == "" {
+			c.everywhere = true
+		} else {
+			c.namespaces[p.Namespace] = true
+		}
+		for _, rule := range p.Rules {
+			for _, resource := range rule.Resources {
+				for _, group := range rule.Groups {
+					c.addResource(group, resource, rule.Operations)
+				}
+			}
+		}
+	}
+	return c
+}
+
+func (c *coverage) addResource(group, resource string, ops []v1alpha1.Operation) {
+	name, _, _ := strings.Cut(resource, "/")
+	if name == "events" && group == policy.Wildcard {
+		c.events = true
+	}
+	if (policy.Resource{Group: group, Name: name}).IsEvents() {
+		c.events = true
+		c.add(target{"", resource}, ops)
+		group = policy.EventsGroup
+	}
+	c.add(target{group, resource}, ops)
+}
+
+func (c *coverage) add(t target, ops []v1alpha1.Operation) {
+	c.widened.add(ops)
+	if len(c.targets) > maxRules {
+		return
+	}
+	if c.targets[t] == nil {
+		c.targets[t] = operations{}
+	}
+	c.targets[t].add(ops)
+}
+
+func (o operations) add(ops []v1alpha1.Operation) {
+	for _, op := range ops {
+		o[admissionv1.OperationType(op)] = true
+	}
+}
+
+func (c *coverage) rules() (rules []admissionv1.RuleWithOperations) {
+	scope := admissionv1.NamespacedScope
+	if c.everywhere {
+		scope = admissionv1.AllScopes
+	}
+	if len(c.targets) > maxRules {
+		return append(rules, ruleFor(target{policy.Wildcard, "*/*"}, c.widened, scope))
+	}
+	for _, t := range slices.SortedFunc(maps.Keys(c.targets), func(a, b target) int {
+		return cmp.Or(cmp.Compare(a.group, b.group), cmp.Compare(a.resource, b.resource))
+	}) {
+		rules = append(rules, ruleFor(t, c.targets[t], scope))
+	}
+	return rules
+}
+
+func ruleFor(t target, ops operations, scope admissionv1.ScopeType) admissionv1.RuleWithOperations {
+	if ops[admissionv1.OperationAll] {
+		ops = operations{admissionv1.OperationAll: true}
+	}
+	return admissionv1.RuleWithOperations{
+		Operations: slices.Sorted(maps.Keys(ops)),
+		Rule: admissionv1.Rule{
+			APIGroups:   []string{t.group},
+			APIVersions: []string{policy.Wildcard},
+			Resources:   []string{t.resource},
+			Scope:       &scope,
+		},
+	}
+}

@@ -1,0 +1,148 @@
+// Package certs keeps the CA that all replicas share, and this replica's
+// serving certificate.
+//
+// A new CA replaces the old in three steps, so that no call fails: it joins the
+// caBundle, replicas serve with it once the API servers have had time to trust
+// it, and then the old one leaves the bundle.
+package certs
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
+	"k8s.io/client-go/util/cert"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+)
+
+// The keys of the Secret.
+const (
+	certKey = "ca.crt"
+	keyKey  = "ca.key"
+)
+
+const (
+	// settling is how long a CA is in the bundle before a replica switches to it.
+	settling = 5 * time.Second
+
+	// overlap is how long the bundle keeps the CAs before the current one.
+	overlap = 10 * time.Minute
+)
+
+// A Keeper looks after the CA's Secret and the serving certificate. One
+// goroutine calls Bundle and Published; any may call GetCertificate.
+type Keeper struct {
+	Client  client.Client
+	Secret  client.ObjectKey
+	DNSName string
+	Now     func() time.Time
+
+	current        *authority
+	issuer         *authority // of the serving certificate
+	publishedSince time.Time  // when current was first seen in the registration
+	serving        atomic.Pointer[tls.Certificate]
+}
+
+// GetCertificate is for a tls.Config.
+func (k *Keeper) GetCertificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	if serving := k.serving.Load(); serving != nil {
+		return serving, nil
+	}
+	return nil, errors.New("no serving certificate yet")
+}
+
+// Bundle makes sure that there is a sound CA and a serving certificate. Given
+// the caBundle that the registration has, it returns the one that it should.
+func (k *Keeper) Bundle(ctx context.Context, published []byte) ([]byte, error) {
+	ca, err := k.load(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("keeping the CA in Secret %s: %w", k.Secret, err)
+	}
+	if k.current == nil || !k.current.Leaf.Equal(ca.Leaf) {
+		k.current, k.publishedSince = ca, time.Time{}
+	}
+	if k.issuer == nil {
+		if err := k.serve(); err != nil {
+			return nil, err
+		}
+	}
+
+	bundle := encode(k.current.Leaf.Raw)
+	if k.current.age(k.Now()) < overlap || k.issuer != k.current {
+		older, _ := cert.ParseCertsPEM(published) // a damaged bundle has nothing to keep
+		for _, c := range older {
+			if !c.Equal(k.current.Leaf) {
+				bundle = append(bundle, encode(c.Raw)...)
+			}
+		}
+	}
+	return bundle, nil
+}
+
+// Published tells the keeper what the registration now has as its caBundle.
+func (k *Keeper) Published(bundle []byte) error {
+	trusts := func(a *authority) bool { return bytes.Contains(bundle, encode(a.Leaf.Raw)) }
+	if k.issuer == k.current || !trusts(k.current) {
+		return nil
+	}
+	if k.publishedSince.IsZero() {
+		k.publishedSince = k.Now()
+	}
+	if trusts(k.issuer) && k.Now().Sub(k.publishedSince) < settling {
+		return nil
+	}
+	return k.serve()
+}
+
+func (k *Keeper) serve() error {
+	serving, err := k.current.issue(k.DNSName)
+	if err != nil {
+		return fmt.Errorf("signing the serving certificate: %w", err)
+	}
+	k.issuer = k.current
+	k.serving.Store(serving)
+	return nil
+}
+
+// load returns the CA in the Secret, which it replaces if need be. Of replicas
+// that race to do so, one wins and the others get a conflict.
+func (k *Keeper) load(ctx context.Context) (*authority, error) {
+	var secret corev1.Secret
+	err := k.Client.Get(ctx, k.Secret, &secret)
+	if apierrors.IsNotFound(err) {
+		// Unlike a create, an apply can be allowed for one name only.
+		empty := corev1apply.Secret(k.Secret.Name, k.Secret.Namespace)
+		if err = k.Client.Apply(ctx, empty, client.FieldOwner("sluice")); err == nil {
+			err = k.Client.Get(ctx, k.Secret, &secret)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	ca, unsound := parseAuthority(secret.Data[certKey], secret.Data[keyKey], k.Now())
+	if unsound == nil {
+		return ca, nil
+	}
+	certPEM, keyPEM, err := newAuthorityPEM(k.Now())
+	if err != nil {
+		return nil, err
+	}
+	if secret.Data == nil {
+		secret.Data = map[string][]byte{}
+	}
+	secret.Data[certKey], secret.Data[keyKey] = certPEM, keyPEM
+	if err := k.Client.Update(ctx, &secret); err != nil {
+		return nil, err
+	}
+	log.FromContext(ctx).Info("Made a new CA", "secret", k.Secret.String(), "because", unsound.Error())
+	return parseAuthority(certPEM, keyPEM, k.Now())
+}
