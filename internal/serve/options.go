@@ -1,0 +1,74 @@
+package serve
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"sluice.dev/sluice/internal/settings"
+	"sluice.dev/sluice/limiter"
+)
+
+// Passwords come from the environment, which unlike arguments is not on show.
+const (
+	passwordVariable         = "SLUICE_STORE_PASSWORD"
+	sentinelPasswordVariable = "SLUICE_STORE_SENTINEL_PASSWORD"
+)
+
+const memoryStore = "memory"
+
+type options struct {
+	settings.Settings
+
+	kubeconfig                                    string
+	webhookAddress, metricsAddress, healthAddress string
+	name                                          string
+	certDir, clientCAFile, clientName             string
+	store, storeCAFile, storeKeyPrefix            string
+	maxBuckets                                    int
+	drainDelay                                    time.Duration
+}
+
+func (o *options) addFlags(flags *pflag.FlagSet) {
+	o.AddFlags(flags)
+	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "path to a kubeconfig (default: in-cluster)")
+	flags.StringVar(&o.webhookAddress, "webhook-bind-address", ":9443", "address of the webhook")
+	flags.StringVar(&o.metricsAddress, "metrics-bind-address", ":8080", "address of /metrics, or 0 for none")
+	flags.StringVar(&o.healthAddress, "health-probe-bind-address", ":8081", "address of /healthz and /readyz")
+	flags.StringVar(&o.name, "name", "sluice",
+		"name of the Service and the ValidatingWebhookConfiguration; the CA is in the Secret NAME-ca")
+	flags.StringVar(&o.certDir, "cert-dir", "", "serve tls.crt and tls.key from this directory, and leave the caBundle to their issuer")
+	flags.StringVar(&o.clientCAFile, "client-ca-file", "", "require callers to show a certificate from a CA in this file")
+	flags.StringVar(&o.clientName, "client-name", "", "require this common name in a caller's certificate")
+	flags.StringVar(&o.store, "store", memoryStore,
+		"where counts live: memory, or a valkey://, valkeys://, redis:// or rediss:// URL with its password in $"+passwordVariable)
+	flags.StringVar(&o.storeCAFile, "store-ca-file", "", "trust the CAs in this file for the store's TLS")
+	flags.StringVar(&o.storeKeyPrefix, "store-key-prefix", "", "keep keys apart from other installations' (default: NAMESPACE.NAME)")
+	flags.IntVar(&o.maxBuckets, "max-buckets", limiter.DefaultMaxBuckets, "most buckets to keep in memory")
+	flags.DurationVar(&o.drainDelay, "drain-delay", 5*time.Second, "how long to keep answering after SIGTERM")
+}
+
+func (o *options) validate() error {
+	switch {
+	case o.maxBuckets < 1:
+		return fmt.Errorf("--max-buckets is %d, want at least 1", o.maxBuckets)
+	case o.drainDelay < 0:
+		return errors.New("--drain-delay is negative")
+	case o.clientName != "" && o.clientCAFile == "":
+		return errors.New("--client-name needs --client-ca-file")
+	}
+	return o.Validate()
+}
+
+func (o *options) webhookHostPort() (host string, port int, err error) {
+	host, text, err := net.SplitHostPort(o.webhookAddress)
+	number, _ := strconv.ParseUint(text, 10, 64)
+	if err != nil || number < 1 || number > 65535 {
+		return "", 0, fmt.Errorf("--webhook-bind-address is %q, want an address and a port, such as :9443", o.webhookAddress)
+	}
+	return host, int(number), nil
+}
