@@ -1,0 +1,64 @@
+# Every target installs the tools that it needs into .tools.
+
+KUBERNETES_VERSION ?= 1.34.3
+IMAGE ?= sluice:0.1.0
+# Passed to go test, such as TEST_ARGS='./test/e2e -ginkgo.focus=certificates'.
+TEST_ARGS ?= ./...
+
+TOOLS := $(CURDIR)/.tools
+KUBERNETES := $(TOOLS)/kubernetes-$(KUBERNETES_VERSION)
+HELM := $(TOOLS)/kubernetes-helm-4.2.0
+HELM3 := $(TOOLS)/kubernetes-helm-3.19.0
+VALKEY := $(TOOLS)/valkey-server-9.1.0
+PROMETHEUS := $(TOOLS)/prometheus-2.34.0
+LINT := $(TOOLS)/golangci-lint-2.12.2
+
+export PATH := $(TOOLS)/bin:$(KUBERNETES)/bin:$(HELM)/bin:$(VALKEY)/bin:$(PROMETHEUS)/bin:$(LINT)/bin:$(PATH)
+
+# The env makes sure of a lookup in the PATH above, which an old make would skip.
+RUN := env
+
+.PHONY: help build image test demo demo-cluster generate verify lint
+
+help: ## List the targets
+	@awk -F ':.*## ' 'NF == 2 { printf "%-14s %s\n", $$1, $$2 }' Makefile
+
+build: ## Build bin/sluice
+	go build -o bin/sluice ./cmd/sluice
+
+image: ## Build the container image, as IMAGE
+	docker build --tag $(IMAGE) .
+
+test: $(addsuffix /.installed,$(KUBERNETES) $(HELM) $(VALKEY) $(PROMETHEUS)) $(TOOLS)/bin/helm3 ## Run every spec
+	go test -race -count=1 -p=1 -timeout=45m $(TEST_ARGS) -test.v
+
+demo: $(KUBERNETES)/.installed $(HELM)/.installed ## Flood a local cluster under each algorithm
+	go run ./test/demo
+
+demo-cluster: build $(KUBERNETES)/.installed $(HELM)/.installed ## Run a local cluster with Sluice until interrupted
+	go run ./test/demo -stay
+
+generate: $(TOOLS)/bin/controller-gen $(HELM)/.installed ## Write the CRDs, deep copies and kustomize install
+	hack/generate.sh
+
+verify: ## Fail if a generated file or go.mod is out of date
+	hack/verify.sh
+
+lint: $(LINT)/.installed $(HELM)/.installed ## Run go vet, golangci-lint and helm lint
+	go vet ./...
+	$(RUN) golangci-lint run ./...
+	$(RUN) helm lint --strict --kube-version $(KUBERNETES_VERSION) charts/sluice
+
+$(KUBERNETES)/.installed:
+	hack/install-tools.sh $(@D) kubernetes-server=$(KUBERNETES_VERSION) kubernetes-client=$(KUBERNETES_VERSION) etcd=3.4.16
+	@touch $@
+
+$(TOOLS)/%/.installed:
+	hack/install-tools.sh $(@D) $(shell echo $* | sed 's/\(.*\)-/\1=/')
+	@touch $@
+
+$(TOOLS)/bin/helm3: $(HELM3)/.installed
+	@mkdir -p $(@D) && ln -sf $(HELM3)/bin/helm $@ && touch $@
+
+$(TOOLS)/bin/controller-gen: hack/tools/go.mod
+	go -C hack/tools build -o $@ sigs.k8s.io/controller-tools/cmd/controller-gen

@@ -1,0 +1,888 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: clusterratelimitpolicies.sluice.dev
+spec:
+  group: sluice.dev
+  names:
+    categories:
+    - sluice
+    kind: ClusterRateLimitPolicy
+    listKind: ClusterRateLimitPolicyList
+    plural: clusterratelimitpolicies
+    shortNames:
+    - cslp
+    singular: clusterratelimitpolicy
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.algorithm
+      name: Algorithm
+      type: string
+    - jsonPath: .spec.limit
+      name: Limit
+      type: integer
+    - jsonPath: .spec.period
+      name: Period
+      type: string
+    - jsonPath: .spec.per
+      name: Per
+      type: string
+    - jsonPath: .spec.mode
+      name: Mode
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.throttled
+      name: Throttled
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Degraded")].status
+      name: Degraded
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          ClusterRateLimitPolicy puts a rate on writes in every namespace, and on
+          writes to cluster-scoped objects.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: spec says which writes are limited, and to what rate.
+            properties:
+              algorithm:
+                default: TokenBucket
+                description: |-
+                  algorithm is how requests are counted. TokenBucket allows a burst and then
+                  a steady rate. LeakyBucket spaces requests evenly, holding each briefly.
+                  FixedWindow allows limit in each period. SlidingWindow allows limit in any
+                  span of one period.
+                enum:
+                - TokenBucket
+                - LeakyBucket
+                - FixedWindow
+                - SlidingWindow
+                type: string
+              burst:
+                description: |-
+                  burst is the size of a TokenBucket or LeakyBucket. It must refill within
+                  30 days. Defaults to limit.
+                format: int32
+                maximum: 1000000
+                minimum: 1
+                type: integer
+              excludeResourceRules:
+                description: excludeResourceRules are writes that the policy leaves
+                  alone.
+                items:
+                  description: ResourceRule names writes, spelled as in a webhook's
+                    rule.
+                  properties:
+                    apiGroups:
+                      description: apiGroups are the groups of the resources; "" is
+                        the core group. Defaults to all.
+                      items:
+                        maxLength: 253
+                        type: string
+                      maxItems: 16
+                      type: array
+                      x-kubernetes-list-type: atomic
+                      x-kubernetes-validations:
+                      - message: 'must not be empty: leave it out to match every group'
+                        rule: size(self) > 0
+                      - message: '''*'' covers every group: write it alone'
+                        rule: size(self) == 1 || !('*' in self)
+                      - message: write a group in lower case and without a version,
+                          such as apps, or an empty string for the core group
+                        rule: self.all(g, g == '*' || g.matches('^[-a-z0-9.]*$'))
+                    operations:
+                      description: |-
+                        operations are any of CREATE, UPDATE, DELETE and CONNECT, or "*" for all. A
+                        patch is an UPDATE. Defaults to CREATE, and in an exclusion to all.
+                      items:
+                        description: Operation is a kind of write, as admission sees
+                          it.
+                        enum:
+                        - CREATE
+                        - UPDATE
+                        - DELETE
+                        - CONNECT
+                        - '*'
+                        type: string
+                      maxItems: 5
+                      type: array
+                      x-kubernetes-list-type: atomic
+                      x-kubernetes-validations:
+                      - message: 'must not be empty: write [''*''] for every operation'
+                        rule: size(self) > 0
+                      - message: '''*'' covers every operation: write it alone'
+                        rule: size(self) == 1 || !('*' in self)
+                    resources:
+                      description: |-
+                        resources are plural names such as pods, or subresources such as pods/exec.
+                        "*" is every resource, "pods/*" is pods and their subresources, and "*/*" is
+                        every resource and subresource.
+                      items:
+                        maxLength: 127
+                        type: string
+                      maxItems: 32
+                      type: array
+                      x-kubernetes-list-type: atomic
+                      x-kubernetes-validations:
+                      - message: 'must not be empty: write [''*''] for every resource'
+                        rule: size(self) > 0
+                      - message: write a name such as pods or pods/exec; '*' stands
+                          only for a whole name
+                        rule: self.all(r, r.matches('^([*]|[-A-Za-z0-9.]+)(/([*]|[-A-Za-z0-9.]+))?$'))
+                      - message: '''*/*'' covers everything: write it alone'
+                        rule: size(self) == 1 || !('*/*' in self)
+                      - message: '''*'' covers every resource: write only subresources
+                          beside it'
+                        rule: '!(''*'' in self) || self.all(r, r == ''*'' || r.contains(''/''))'
+                      - message: 'a wildcard such as pods/* or */status covers another
+                          entry: remove that entry'
+                        rule: 'self.all(w, !w.contains(''/'') || !w.contains(''*'')
+                          || w == ''*/*'' || self.all(r, r == w || !(w.endsWith(''/*'')
+                          ? r.startsWith(w.replace(''*'', '''', 1)) : r.endsWith(w.substring(1)))))'
+                  required:
+                  - resources
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
+                x-kubernetes-validations:
+                - message: 'must not be empty: leave it out to exclude nothing'
+                  rule: size(self) > 0
+              excludeSubjects:
+                description: excludeSubjects are writers that the policy leaves alone.
+                items:
+                  description: Subject names writers. In name and namespace, * matches
+                    any text.
+                  properties:
+                    kind:
+                      description: |-
+                        kind is User, Group or ServiceAccount. User matches the whole username,
+                        that of a service account too.
+                      enum:
+                      - User
+                      - Group
+                      - ServiceAccount
+                      type: string
+                    name:
+                      description: name is the name of the user, group or service
+                        account.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    namespace:
+                      description: |-
+                        namespace is the namespace of a service account. It defaults to that of a
+                        RateLimitPolicy, and is required in a ClusterRateLimitPolicy.
+                      maxLength: 63
+                      pattern: ^[-a-z0-9*]+$
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: 'only a ServiceAccount has a namespace: remove namespace'
+                    rule: self.kind == 'ServiceAccount' || !has(self.__namespace__)
+                  - message: 'write a ServiceAccount''s own name, such as name: runner,
+                      and its namespace in namespace'
+                    rule: self.kind != 'ServiceAccount' || self.name.matches('^[-a-z0-9.*]+$')
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
+                x-kubernetes-validations:
+                - message: 'must not be empty: leave it out to exclude nobody'
+                  rule: size(self) > 0
+              limit:
+                description: limit is the number of requests per period. 0 refuses
+                  all that matches.
+                format: int32
+                maximum: 1000000
+                minimum: 0
+                type: integer
+              mode:
+                default: Enforce
+                description: |-
+                  mode is what happens to a write over the limit. Enforce refuses it. Warn
+                  admits it with a warning to the client. Audit admits it and only records it.
+                enum:
+                - Enforce
+                - Warn
+                - Audit
+                type: string
+              namespaceSelector:
+                description: |-
+                  namespaceSelector picks namespaces by label, in a ClusterRateLimitPolicy
+                  only. When it is set, cluster-scoped writes do not match.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions are further requirements on labels.
+                    items:
+                      description: LabelRequirement is a requirement on one label.
+                      properties:
+                        key:
+                          description: key is the name of the label.
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        operator:
+                          description: operator is In, NotIn, Exists or DoesNotExist.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: values are the values for In and NotIn.
+                          items:
+                            description: LabelValue is the value of a label.
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                            type: string
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give values with In and NotIn, and none with Exists
+                          and DoesNotExist
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
+                          && size(self.values) > 0)
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-type: atomic
+                    x-kubernetes-validations:
+                    - message: 'must not be empty: leave it out to match any labels'
+                      rule: size(self) > 0
+                  matchLabels:
+                    additionalProperties:
+                      description: LabelValue is the value of a label.
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                      type: string
+                    description: matchLabels are labels that must have the given values.
+                    maxProperties: 16
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'must not be empty: leave it out to match any labels'
+                      rule: size(self) > 0
+                    - message: write each key as a label name, such as tier or example.com/tier
+                      rule: self.all(k, k.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                type: object
+                x-kubernetes-map-type: atomic
+              objectSelector:
+                description: |-
+                  objectSelector picks writes by the labels of the new or the old object. A
+                  client chooses its labels, so this catches accidents, not adversaries.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions are further requirements on labels.
+                    items:
+                      description: LabelRequirement is a requirement on one label.
+                      properties:
+                        key:
+                          description: key is the name of the label.
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        operator:
+                          description: operator is In, NotIn, Exists or DoesNotExist.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: values are the values for In and NotIn.
+                          items:
+                            description: LabelValue is the value of a label.
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                            type: string
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give values with In and NotIn, and none with Exists
+                          and DoesNotExist
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
+                          && size(self.values) > 0)
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-type: atomic
+                    x-kubernetes-validations:
+                    - message: 'must not be empty: leave it out to match any labels'
+                      rule: size(self) > 0
+                  matchLabels:
+                    additionalProperties:
+                      description: LabelValue is the value of a label.
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                      type: string
+                    description: matchLabels are labels that must have the given values.
+                    maxProperties: 16
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'must not be empty: leave it out to match any labels'
+                      rule: size(self) > 0
+                    - message: write each key as a label name, such as tier or example.com/tier
+                      rule: self.all(k, k.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                type: object
+                x-kubernetes-map-type: atomic
+              overrides:
+                description: |-
+                  overrides give some writers or namespaces another limit. The first that
+                  matches replaces limit and burst, with budgets of its own.
+                items:
+                  description: Override is another limit for some of the writes that
+                    a policy matches.
+                  properties:
+                    burst:
+                      description: burst replaces the policy's burst. Defaults to
+                        the override's limit.
+                      format: int32
+                      maximum: 1000000
+                      minimum: 1
+                      type: integer
+                    limit:
+                      description: limit replaces the policy's limit.
+                      format: int32
+                      maximum: 1000000
+                      minimum: 0
+                      type: integer
+                    name:
+                      description: name keys the override's budgets, and appears in
+                        refusals.
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write letters and digits, with '-', '_' or '.' between
+                          them
+                        rule: self.matches('^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$')
+                    namespaceSelector:
+                      description: |-
+                        namespaceSelector picks the namespaces that the override is for, in a
+                        ClusterRateLimitPolicy only. Given with subjects, both must match.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions are further requirements on
+                            labels.
+                          items:
+                            description: LabelRequirement is a requirement on one
+                              label.
+                            properties:
+                              key:
+                                description: key is the name of the label.
+                                maxLength: 317
+                                pattern: ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                type: string
+                              operator:
+                                description: operator is In, NotIn, Exists or DoesNotExist.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: values are the values for In and NotIn.
+                                items:
+                                  description: LabelValue is the value of a label.
+                                  maxLength: 63
+                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                  type: string
+                                maxItems: 64
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - message: give values with In and NotIn, and none with
+                                Exists and DoesNotExist
+                              rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
+                                && size(self.values) > 0)
+                          maxItems: 16
+                          type: array
+                          x-kubernetes-list-type: atomic
+                          x-kubernetes-validations:
+                          - message: 'must not be empty: leave it out to match any
+                              labels'
+                            rule: size(self) > 0
+                        matchLabels:
+                          additionalProperties:
+                            description: LabelValue is the value of a label.
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                            type: string
+                          description: matchLabels are labels that must have the given
+                            values.
+                          maxProperties: 16
+                          type: object
+                          x-kubernetes-validations:
+                          - message: 'must not be empty: leave it out to match any
+                              labels'
+                            rule: size(self) > 0
+                          - message: write each key as a label name, such as tier
+                              or example.com/tier
+                            rule: self.all(k, k.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    subjects:
+                      description: subjects are the writers that the override is for.
+                      items:
+                        description: Subject names writers. In name and namespace,
+                          * matches any text.
+                        properties:
+                          kind:
+                            description: |-
+                              kind is User, Group or ServiceAccount. User matches the whole username,
+                              that of a service account too.
+                            enum:
+                            - User
+                            - Group
+                            - ServiceAccount
+                            type: string
+                          name:
+                            description: name is the name of the user, group or service
+                              account.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          namespace:
+                            description: |-
+                              namespace is the namespace of a service account. It defaults to that of a
+                              RateLimitPolicy, and is required in a ClusterRateLimitPolicy.
+                            maxLength: 63
+                            pattern: ^[-a-z0-9*]+$
+                            type: string
+                        required:
+                        - kind
+                        - name
+                        type: object
+                        x-kubernetes-validations:
+                        - message: 'only a ServiceAccount has a namespace: remove
+                            namespace'
+                          rule: self.kind == 'ServiceAccount' || !has(self.__namespace__)
+                        - message: 'write a ServiceAccount''s own name, such as name:
+                            runner, and its namespace in namespace'
+                          rule: self.kind != 'ServiceAccount' || self.name.matches('^[-a-z0-9.*]+$')
+                      maxItems: 64
+                      type: array
+                      x-kubernetes-list-type: atomic
+                      x-kubernetes-validations:
+                      - message: 'must not be empty: name a subject, or leave it out
+                          and give a namespaceSelector'
+                        rule: size(self) > 0
+                  required:
+                  - limit
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: 'say whom the override is for: give subjects or a namespaceSelector'
+                    rule: has(self.subjects) || has(self.namespaceSelector)
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              per:
+                default:
+                - User
+                - Namespace
+                description: |-
+                  per is what has a budget of its own: any of User, Namespace, Resource,
+                  Object and Owner; or Policy alone, for one budget that all share.
+                items:
+                  description: Dimension is something that has a budget of its own.
+                  enum:
+                  - User
+                  - Namespace
+                  - Resource
+                  - Object
+                  - Owner
+                  - Policy
+                  type: string
+                maxItems: 6
+                type: array
+                x-kubernetes-list-type: set
+                x-kubernetes-validations:
+                - message: 'must not be empty: write [Policy] for one budget that
+                    all share'
+                  rule: size(self) > 0
+                - message: 'Policy is one budget for all: write it alone, or leave
+                    it out'
+                  rule: size(self) == 1 || !('Policy' in self)
+              period:
+                description: period is whole hours, minutes and seconds from 1s to
+                  24h, such as 90s or 1h30m.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: write whole hours, minutes and seconds, such as 90s, 1m
+                    or 1h30m; for a day, write 24h
+                  rule: self != '' && self.matches('^([0-9]+h)?([0-9]+m)?([0-9]+s)?$')
+                - message: write a period from 1s to 24h
+                  rule: '!self.matches(''^([0-9]+[hms]){1,3}$'') || (self.matches(''^([0-9]{1,6}[hms]){1,3}$'')
+                    && duration(self) >= duration(''1s'') && duration(self) <= duration(''24h''))'
+              resourceRules:
+                description: |-
+                  resourceRules are the writes that the policy applies to. Defaults to CREATE
+                  of every resource. No wildcard here matches Events: name them to limit them.
+                items:
+                  description: ResourceRule names writes, spelled as in a webhook's
+                    rule.
+                  properties:
+                    apiGroups:
+                      description: apiGroups are the groups of the resources; "" is
+                        the core group. Defaults to all.
+                      items:
+                        maxLength: 253
+                        type: string
+                      maxItems: 16
+                      type: array
+                      x-kubernetes-list-type: atomic
+                      x-kubernetes-validations:
+                      - message: 'must not be empty: leave it out to match every group'
+                        rule: size(self) > 0
+                      - message: '''*'' covers every group: write it alone'
+                        rule: size(self) == 1 || !('*' in self)
+                      - message: write a group in lower case and without a version,
+                          such as apps, or an empty string for the core group
+                        rule: self.all(g, g == '*' || g.matches('^[-a-z0-9.]*$'))
+                    operations:
+                      description: |-
+                        operations are any of CREATE, UPDATE, DELETE and CONNECT, or "*" for all. A
+                        patch is an UPDATE. Defaults to CREATE, and in an exclusion to all.
+                      items:
+                        description: Operation is a kind of write, as admission sees
+                          it.
+                        enum:
+                        - CREATE
+                        - UPDATE
+                        - DELETE
+                        - CONNECT
+                        - '*'
+                        type: string
+                      maxItems: 5
+                      type: array
+                      x-kubernetes-list-type: atomic
+                      x-kubernetes-validations:
+                      - message: 'must not be empty: write [''*''] for every operation'
+                        rule: size(self) > 0
+                      - message: '''*'' covers every operation: write it alone'
+                        rule: size(self) == 1 || !('*' in self)
+                    resources:
+                      description: |-
+                        resources are plural names such as pods, or subresources such as pods/exec.
+                        "*" is every resource, "pods/*" is pods and their subresources, and "*/*" is
+                        every resource and subresource.
+                      items:
+                        maxLength: 127
+                        type: string
+                      maxItems: 32
+                      type: array
+                      x-kubernetes-list-type: atomic
+                      x-kubernetes-validations:
+                      - message: 'must not be empty: write [''*''] for every resource'
+                        rule: size(self) > 0
+                      - message: write a name such as pods or pods/exec; '*' stands
+                          only for a whole name
+                        rule: self.all(r, r.matches('^([*]|[-A-Za-z0-9.]+)(/([*]|[-A-Za-z0-9.]+))?$'))
+                      - message: '''*/*'' covers everything: write it alone'
+                        rule: size(self) == 1 || !('*/*' in self)
+                      - message: '''*'' covers every resource: write only subresources
+                          beside it'
+                        rule: '!(''*'' in self) || self.all(r, r == ''*'' || r.contains(''/''))'
+                      - message: 'a wildcard such as pods/* or */status covers another
+                          entry: remove that entry'
+                        rule: 'self.all(w, !w.contains(''/'') || !w.contains(''*'')
+                          || w == ''*/*'' || self.all(r, r == w || !(w.endsWith(''/*'')
+                          ? r.startsWith(w.replace(''*'', '''', 1)) : r.endsWith(w.substring(1)))))'
+                  required:
+                  - resources
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
+                x-kubernetes-validations:
+                - message: 'must not be empty: leave it out to match every create'
+                  rule: size(self) > 0
+                - message: a rule that names a subresource must name its operations,
+                    such as [CONNECT] for pods/exec or [UPDATE] for pods/status
+                  rule: self.all(r, has(r.operations) || r.resources.all(n, !n.contains('/')))
+              slots:
+                description: |-
+                  slots is the number of parts that a SlidingWindow cuts its period into.
+                  More slots free the budget more smoothly. Defaults to 10.
+                format: int32
+                maximum: 20
+                minimum: 1
+                type: integer
+              subjects:
+                description: subjects are the writers that the policy applies to.
+                  Defaults to everyone.
+                items:
+                  description: Subject names writers. In name and namespace, * matches
+                    any text.
+                  properties:
+                    kind:
+                      description: |-
+                        kind is User, Group or ServiceAccount. User matches the whole username,
+                        that of a service account too.
+                      enum:
+                      - User
+                      - Group
+                      - ServiceAccount
+                      type: string
+                    name:
+                      description: name is the name of the user, group or service
+                        account.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    namespace:
+                      description: |-
+                        namespace is the namespace of a service account. It defaults to that of a
+                        RateLimitPolicy, and is required in a ClusterRateLimitPolicy.
+                      maxLength: 63
+                      pattern: ^[-a-z0-9*]+$
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: 'only a ServiceAccount has a namespace: remove namespace'
+                    rule: self.kind == 'ServiceAccount' || !has(self.__namespace__)
+                  - message: 'write a ServiceAccount''s own name, such as name: runner,
+                      and its namespace in namespace'
+                    rule: self.kind != 'ServiceAccount' || self.name.matches('^[-a-z0-9.*]+$')
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
+                x-kubernetes-validations:
+                - message: 'must not be empty: leave it out to match everyone'
+                  rule: size(self) > 0
+            required:
+            - limit
+            - period
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .burst
+              message: 'only TokenBucket and LeakyBucket have a burst: remove burst,
+                or choose one of them'
+              rule: '!has(self.burst) || self.algorithm in [''TokenBucket'', ''LeakyBucket'']'
+            - fieldPath: .overrides
+              message: 'only TokenBucket and LeakyBucket have a burst: remove burst,
+                or choose one of them'
+              rule: '!has(self.overrides) || self.algorithm in [''TokenBucket'', ''LeakyBucket'']
+                || self.overrides.all(o, !has(o.burst))'
+            - fieldPath: .slots
+              message: 'only SlidingWindow has slots: remove slots, or write algorithm:
+                SlidingWindow'
+              rule: '!has(self.slots) || self.algorithm == ''SlidingWindow'''
+            - fieldPath: .burst
+              message: 'the bucket must refill within 30 days: lower burst, or raise
+                limit'
+              rule: '!has(self.burst) || self.limit == 0 || !self.period.matches(''^([0-9]{1,6}[hms]){1,3}$'')
+                || self.burst * duration(self.period).getSeconds() <= self.limit *
+                2592000'
+            - fieldPath: .overrides
+              message: 'the bucket must refill within 30 days: lower burst, or raise
+                limit'
+              rule: '!has(self.overrides) || !self.period.matches(''^([0-9]{1,6}[hms]){1,3}$'')
+                || self.overrides.all(o, !has(o.burst) || o.limit == 0 || o.burst
+                * duration(self.period).getSeconds() <= o.limit * 2592000)'
+          status:
+            description: status says whether the policy is in force, and whom it has
+              throttled.
+            properties:
+              conditions:
+                description: |-
+                  conditions are Ready, which is true once a write made now is counted, and
+                  Degraded, which is true while the count may not be exact.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              lastDegradedTime:
+                description: |-
+                  lastDegradedTime is when a replica last vouched for the fault behind
+                  Degraded. The condition clears once none has for a while.
+                format: date-time
+                type: string
+              observedGeneration:
+                description: observedGeneration is the generation that the conditions
+                  describe.
+                format: int64
+                type: integer
+              throttled:
+                description: throttled is the number of requests that were over the
+                  limit, in any mode.
+                format: int64
+                type: integer
+              topThrottled:
+                description: topThrottled are the budgets that were over the limit
+                  most often, worst first.
+                items:
+                  description: ThrottledKey is a budget that ran out. It has the fields
+                    that spec.per names.
+                  properties:
+                    count:
+                      description: count is the number of requests that were over
+                        the limit.
+                      format: int64
+                      type: integer
+                    lastTime:
+                      description: lastTime is when the latest of them came.
+                      format: date-time
+                      type: string
+                    name:
+                      description: name is the name of the object, or of its owner.
+                      maxLength: 256
+                      type: string
+                    namespace:
+                      description: namespace is the namespace that was written to.
+                      maxLength: 256
+                      type: string
+                    resource:
+                      description: resource is the resource that was written to, or
+                        the kind of an owner.
+                      maxLength: 256
+                      type: string
+                    user:
+                      description: user is the authenticated username.
+                      maxLength: 256
+                      type: string
+                  required:
+                  - count
+                  - lastTime
+                  type: object
+                maxItems: 10
+                type: array
+                x-kubernetes-list-type: atomic
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - fieldPath: .spec.limit
+          message: 'a limit of 0 would refuse every create in the cluster: give subjects,
+            resourceRules or a selector'
+          rule: self.spec.limit > 0 || has(self.spec.subjects) || has(self.spec.resourceRules)
+            || has(self.spec.?namespaceSelector.matchLabels) || has(self.spec.?namespaceSelector.matchExpressions)
+            || has(self.spec.?objectSelector.matchLabels) || has(self.spec.?objectSelector.matchExpressions)
+        - fieldPath: .spec.subjects
+          message: give each ServiceAccount a namespace; write '*' for any
+          rule: '!has(self.spec.subjects) || self.spec.subjects.all(s, s.kind != ''ServiceAccount''
+            || has(s.__namespace__))'
+        - fieldPath: .spec.excludeSubjects
+          message: give each ServiceAccount a namespace; write '*' for any
+          rule: '!has(self.spec.excludeSubjects) || self.spec.excludeSubjects.all(s,
+            s.kind != ''ServiceAccount'' || has(s.__namespace__))'
+        - fieldPath: .spec.overrides
+          message: give each ServiceAccount a namespace; write '*' for any
+          rule: '!has(self.spec.overrides) || self.spec.overrides.all(o, !has(o.subjects)
+            || o.subjects.all(s, s.kind != ''ServiceAccount'' || has(s.__namespace__)))'
+    served: true
+    storage: true
+    subresources:
+      status: {}

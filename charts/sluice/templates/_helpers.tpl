@@ -1,0 +1,69 @@
+{{- define "sluice.name" -}}
+{{ .Values.nameOverride | default .Chart.Name | trunc 63 | trimSuffix "-" }}
+{{- end }}
+
+{{- define "sluice.fullname" -}}
+{{- $name := include "sluice.name" . -}}
+{{- $full := contains $name .Release.Name | ternary .Release.Name (printf "%s-%s" .Release.Name $name) -}}
+{{ .Values.fullnameOverride | default $full | trunc 63 | trimSuffix "-" }}
+{{- end }}
+
+{{- define "sluice.serviceAccountName" -}}
+{{- if .Values.serviceAccount.create -}}
+{{ .Values.serviceAccount.name | default (include "sluice.fullname" .) }}
+{{- else -}}
+{{ required "serviceAccount.name is required when serviceAccount.create is false" .Values.serviceAccount.name }}
+{{- end -}}
+{{- end }}
+
+{{- define "sluice.selectorLabels" -}}
+app.kubernetes.io/name: {{ include "sluice.name" . | quote }}
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{/* "sluice explain" finds the Deployment by part-of, so that label does not follow nameOverride. */}}
+{{- define "sluice.labels" -}}
+{{- $labels := include "sluice.selectorLabels" . | fromYaml -}}
+{{- $_ := set $labels "app.kubernetes.io/part-of" "sluice" -}}
+{{- $_ := set $labels "app.kubernetes.io/version" .Chart.AppVersion -}}
+{{- $_ := set $labels "app.kubernetes.io/managed-by" .Release.Service -}}
+{{ merge $labels (.Values.commonLabels | default dict) | toYaml }}
+{{- end }}
+
+{{/* The metadata of a namespaced object: (list $ name-suffix extra-labels). */}}
+{{- define "sluice.metadata" -}}
+{{- $root := index . 0 -}}
+name: {{ include "sluice.fullname" $root }}{{ index . 1 }}
+namespace: {{ $root.Release.Namespace | quote }}
+labels: {{- merge (include "sluice.labels" $root | fromYaml) (index . 2 | default dict) | toYaml | nindent 2 }}
+{{- end }}
+
+{{/* A list as comma-separated values. */}}
+{{- define "sluice.csv" -}}
+{{- $fields := list -}}
+{{- range . -}}
+{{- $fields = regexMatch "[,\"\\s]" . | ternary (printf "\"%s\"" (replace "\"" "\"\"" .)) . | append $fields -}}
+{{- end -}}
+{{ join "," $fields }}
+{{- end }}
+
+{{/* The value that a duration flag ends up with, in milliseconds: (list $ flag value). */}}
+{{- define "sluice.flagMillis" -}}
+{{- $flag := index . 1 -}}
+{{- $value := index . 2 -}}
+{{- $previous := "" -}}
+{{- range (index . 0).Values.extraArgs -}}
+{{- if eq $previous $flag }}{{ $value = . }}{{ end -}}
+{{- if hasPrefix (print $flag "=") . }}{{ $value = trimPrefix (print $flag "=") . }}{{ end -}}
+{{- $previous = . -}}
+{{- end -}}
+{{ (toDate "2006 MST" "1970 UTC" | mustDateModify $value).UnixMilli }}
+{{- end }}
+
+{{/* 60% of a memory limit in Mi or Gi. The rest is for the binary's pages and for bursts. */}}
+{{- define "sluice.goMemLimit" -}}
+{{- $limit := dig "limits" "memory" "" (.Values.resources | default dict) | toString -}}
+{{- if regexMatch "^[0-9]+[MG]i$" $limit -}}
+{{ div (mul (regexFind "[0-9]+" $limit) (hasSuffix "Gi" $limit | ternary 1024 1) 6) 10 }}MiB
+{{- end -}}
+{{- end }}

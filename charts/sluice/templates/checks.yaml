@@ -1,0 +1,38 @@
+{{- /* Refuses values that would install, and then not work. */ -}}
+
+{{- $delay := include "sluice.flagMillis" (list . "--max-delay" .Values.maxDelay) | int }}
+{{- if gt (add $delay 500) (mul .Values.webhook.timeoutSeconds 1000) }}
+{{- fail (printf "maxDelay (--max-delay) of %dms does not fit in webhook.timeoutSeconds of %v: a held write would time out and go to failurePolicy. Keep it at least 500ms under the timeout." $delay .Values.webhook.timeoutSeconds) }}
+{{- end }}
+
+{{- $ports := list (int .Values.webhook.port) (int .Values.metrics.port) (int .Values.health.port) }}
+{{- if ne (len (uniq $ports)) 3 }}
+{{- fail "webhook.port, metrics.port and health.port must differ." }}
+{{- end }}
+{{- if eq (int .Values.service.port) (int .Values.metrics.port) }}
+{{- fail "service.port and metrics.port must differ." }}
+{{- end }}
+{{- range $kubelet := list 10248 10250 }}
+{{- if and $.Values.hostNetwork (has $kubelet $ports) }}
+{{- fail (printf "With hostNetwork, port %d is the kubelet's. Choose another for webhook.port, metrics.port or health.port." $kubelet) }}
+{{- end }}
+{{- end }}
+
+{{- with .Values.store }}
+{{- if and (gt (int $.Values.replicaCount) 1) (not .url) (not .allowPerReplicaLimits) }}
+{{- fail "replicaCount above 1 needs store.url: with no shared store, each replica would admit the full limit. Set store.allowPerReplicaLimits to accept that." }}
+{{- end }}
+{{- if regexMatch "://[^@]*:.*@" .url }}
+{{- fail "store.url holds a password, which the pod's arguments would show. Put it in store.existingSecret." }}
+{{- end }}
+{{- if and .url (not (regexMatch "^(valkey|redis)s?://[^/?]" .url)) }}
+{{- fail "store.url is malformed: write valkey://host:port, or redis://; or valkeys:// or rediss:// for TLS." }}
+{{- end }}
+{{- if and .caSecret (not (regexMatch "^(valkey|redis)s://" .url)) }}
+{{- fail "store.caSecret needs a store.url with TLS: write valkeys:// or rediss://." }}
+{{- end }}
+{{- end }}
+
+{{- if and .Values.webhook.clientAuth.commonName (not .Values.webhook.clientAuth.caSecret) }}
+{{- fail "webhook.clientAuth.commonName needs webhook.clientAuth.caSecret." }}
+{{- end }}

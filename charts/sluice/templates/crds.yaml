@@ -1,0 +1,12 @@
+{{- /* Templates, since Helm never upgrades what is in crds/. */ -}}
+{{- if .Values.crds.enabled }}
+{{- range $path, $_ := .Files.Glob "files/crds/*.yaml" }}
+{{- $crd := $.Files.Get $path | fromYaml }}
+{{- $_ := set $crd.metadata "labels" (include "sluice.labels" $ | fromYaml) }}
+{{- if $.Values.crds.keep }}
+{{- $_ := set $crd.metadata.annotations "helm.sh/resource-policy" "keep" }}
+{{- end }}
+---
+{{ toYaml $crd }}
+{{- end }}
+{{- end }}

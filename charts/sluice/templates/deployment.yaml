@@ -1,0 +1,135 @@
+{{- $name := include "sluice.fullname" . }}
+{{- $secrets := dict "store-ca" .Values.store.caSecret "client-ca" .Values.webhook.clientAuth.caSecret }}
+{{- $_ := set $secrets "tls" (.Values.certManager.enabled | ternary (print $name "-tls") "") }}
+{{- $mounts := list }}
+{{- $volumes := list }}
+{{- range $volume, $secret := $secrets }}
+{{- if $secret }}
+{{- $mounts = append $mounts (dict "name" $volume "mountPath" (print "/etc/sluice/" $volume) "readOnly" true) }}
+{{- $volumes = append $volumes (dict "name" $volume "secret" (dict "secretName" $secret)) }}
+{{- end }}
+{{- end -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "sluice.metadata" (list . "" nil) | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicaCount }}
+  {{- if eq .Values.strategy.type "Recreate" }}
+  strategy: {type: Recreate}
+  {{- else }}
+  strategy: {{- toYaml .Values.strategy | nindent 4 }}
+  {{- end }}
+  selector:
+    matchLabels: {{- include "sluice.selectorLabels" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- merge (include "sluice.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ include "sluice.serviceAccountName" . }}
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: {{ add 30 (div (include "sluice.flagMillis" (list . "--drain-delay" .Values.drainDelay)) 1000) }}
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      {{- end }}
+      dnsPolicy: {{ .Values.dnsPolicy | default (.Values.hostNetwork | ternary "ClusterFirstWithHostNet" "ClusterFirst") }}
+      {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" "topologySpreadConstraints" }}
+      {{- with get $.Values $field }}
+      {{- dict $field . | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      {{- if and (gt (int .Values.replicaCount) 1) (not .Values.topologySpreadConstraints) }}
+      topologySpreadConstraints:
+        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "sluice.selectorLabels" $ | nindent 14 }}
+        {{- end }}
+      {{- end }}
+      securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
+      containers:
+        - name: sluice
+          {{- with .Values.image }}
+          image: "{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}"
+          imagePullPolicy: {{ .pullPolicy }}
+          {{- end }}
+          args:
+            - serve
+            - --name={{ $name }}
+            - --own-namespace={{ .Release.Namespace }}
+            - --own-service-account={{ include "sluice.serviceAccountName" . }}
+            - --webhook-bind-address=:{{ .Values.webhook.port }}
+            - --metrics-bind-address=:{{ .Values.metrics.port }}
+            - --health-probe-bind-address=:{{ .Values.health.port }}
+            - --max-delay={{ .Values.maxDelay }}
+            - --max-retry-after={{ .Values.maxRetryAfter }}
+            - --max-buckets={{ int .Values.maxBuckets }}
+            - --drain-delay={{ .Values.drainDelay }}
+            {{- range $kind, $entries := .Values.protected }}
+            - {{ printf "--protected-%s=%s" $kind (include "sluice.csv" $entries) | quote }}
+            {{- end }}
+            {{- with .Values.store.url }}
+            - {{ print "--store=" . | quote }}
+            {{- end }}
+            {{- with .Values.store.keyPrefix }}
+            - {{ print "--store-key-prefix=" . | quote }}
+            {{- end }}
+            {{- if .Values.store.caSecret }}
+            - --store-ca-file=/etc/sluice/store-ca/ca.crt
+            {{- end }}
+            {{- if .Values.certManager.enabled }}
+            - --cert-dir=/etc/sluice/tls
+            {{- end }}
+            {{- if .Values.webhook.clientAuth.caSecret }}
+            - --client-ca-file=/etc/sluice/client-ca/ca.crt
+            {{- end }}
+            {{- with .Values.webhook.clientAuth.commonName }}
+            - {{ print "--client-name=" . | quote }}
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          env:
+            {{- $given := list }}
+            {{- range .Values.extraEnv }}{{ $given = append $given .name }}{{ end }}
+            {{- if and (include "sluice.goMemLimit" .) (not (has "GOMEMLIMIT" $given)) }}
+            - name: GOMEMLIMIT
+              value: {{ include "sluice.goMemLimit" . }}
+            {{- end }}
+            {{- with .Values.store.existingSecret }}
+            - name: SLUICE_STORE_PASSWORD
+              valueFrom:
+                secretKeyRef: {name: {{ quote . }}, key: password}
+            - name: SLUICE_STORE_SENTINEL_PASSWORD
+              valueFrom:
+                secretKeyRef: {name: {{ quote . }}, key: sentinel-password, optional: true}
+            {{- end }}
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          ports:
+            {{- range list "webhook" "metrics" "health" }}
+            - name: {{ . }}
+              containerPort: {{ (get $.Values .).port }}
+            {{- end }}
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            periodSeconds: 2
+            timeoutSeconds: 3
+            failureThreshold: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources: {{- toYaml .Values.resources | nindent 12 }}
+          securityContext: {{- toYaml .Values.securityContext | nindent 12 }}
+          {{- with $mounts }}
+          volumeMounts: {{- toYaml . | nindent 12 }}
+          {{- end }}
+      {{- with $volumes }}
+      volumes: {{- toYaml . | nindent 8 }}
+      {{- end }}

@@ -1,0 +1,46 @@
+{{- if .Values.prometheusRule.enabled }}
+{{- $ours := printf "job=%q, namespace=%q" (include "sluice.fullname" .) .Release.Namespace -}}
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata: {{- include "sluice.metadata" (list . "" .Values.prometheusRule.labels) | nindent 2 }}
+spec:
+  groups:
+    - name: sluice
+      rules:
+        - alert: SluiceAbsent
+          expr: absent(up{ {{- $ours -}} } == 1)
+          for: 2m
+          labels: {severity: critical}
+          annotations:
+            summary: No replica of Sluice is up, so no policy is enforced.
+        - alert: SluiceNotEnforcing
+          expr: min by (namespace) (sluice_webhook_reachable{ {{- $ours -}} }) == 0
+          for: 2m
+          labels: {severity: critical}
+          annotations:
+            summary: The API server is not calling Sluice. Any policy's Ready condition says why.
+        - alert: SluicePolicyNotReady
+          expr: max by (namespace, policy) (sluice_policy_ready{ {{- $ours -}} }) == 0 and on () min(sluice_webhook_reachable{ {{- $ours -}} }) == 1
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: Policy {{`{{ $labels.policy }}`}} does not do what it says. Its Ready condition says why.
+        - alert: SluiceStoreDegraded
+          expr: max by (namespace) (max_over_time(sluice_store_fallback{ {{- $ours -}} }[2m])) == 1
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: The shared store is unavailable, so each replica admits the full limit.
+        - alert: SluiceSustainedThrottling
+          expr: sum by (namespace, policy) (rate(sluice_decisions_total{ {{- $ours -}} , result="refused"}[5m])) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: Policy {{`{{ $labels.policy }}`}} has refused writes for 15 minutes. Run sluice top -A to see whose.
+        - alert: SluiceCertificateExpiring
+          expr: min by (namespace) (sluice_certificate_expiry_timestamp_seconds{ {{- $ours -}} }) - time() < 7 * 86400
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: The webhook's certificate expires within a week, so its renewal is failing.
+{{- end }}

@@ -1,0 +1,52 @@
+{{- if .Values.rbac.create }}
+{{- $name := include "sluice.fullname" . -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+  labels: {{- include "sluice.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [sluice.dev]
+    resources: [ratelimitpolicies, clusterratelimitpolicies]
+    verbs: [get, list, watch]
+  - apiGroups: [sluice.dev]
+    resources: [ratelimitpolicies/status, clusterratelimitpolicies/status]
+    verbs: [update]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations]
+    resourceNames: [{{ $name }}]
+    verbs: [list, watch, patch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}
+  labels: {{- include "sluice.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ include "sluice.serviceAccountName" . }}, namespace: {{ quote .Release.Namespace }}}
+{{- if not .Values.certManager.enabled }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- include "sluice.metadata" (list . "" nil) | nindent 2 }}
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [{{ $name }}-ca]
+    verbs: [get, update, patch, create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {{- include "sluice.metadata" (list . "" nil) | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ include "sluice.serviceAccountName" . }}, namespace: {{ quote .Release.Namespace }}}
+{{- end }}
+{{- end }}

@@ -1,0 +1,27 @@
+{{- if .Values.rbac.create -}}
+# Tenants may see their limits, but not lift them.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "sluice.fullname" . }}-policy-viewer
+  labels:
+    {{- include "sluice.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - apiGroups: [sluice.dev]
+    resources: [ratelimitpolicies, clusterratelimitpolicies]
+    verbs: [get, list, watch]
+---
+# Bind this in a namespace to delegate its policies.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "sluice.fullname" . }}-policy-editor
+  labels: {{- include "sluice.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [sluice.dev]
+    resources: [ratelimitpolicies, clusterratelimitpolicies]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+{{- end }}

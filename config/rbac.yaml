@@ -1,0 +1,115 @@
+# Generated from charts/sluice by make generate. Do not edit.
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: sluice
+  namespace: "sluice-system"
+  labels:
+    app.kubernetes.io/instance: sluice
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/part-of: sluice
+    app.kubernetes.io/version: 0.1.0
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: sluice
+  labels:
+    app.kubernetes.io/instance: sluice
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/part-of: sluice
+    app.kubernetes.io/version: 0.1.0
+rules:
+  - apiGroups: [sluice.dev]
+    resources: [ratelimitpolicies, clusterratelimitpolicies]
+    verbs: [get, list, watch]
+  - apiGroups: [sluice.dev]
+    resources: [ratelimitpolicies/status, clusterratelimitpolicies/status]
+    verbs: [update]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations]
+    resourceNames: [sluice]
+    verbs: [list, watch, patch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: sluice
+  labels:
+    app.kubernetes.io/instance: sluice
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/part-of: sluice
+    app.kubernetes.io/version: 0.1.0
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: sluice}
+subjects:
+  - {kind: ServiceAccount, name: sluice, namespace: "sluice-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: sluice
+  namespace: "sluice-system"
+  labels:
+    app.kubernetes.io/instance: sluice
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/part-of: sluice
+    app.kubernetes.io/version: 0.1.0
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [sluice-ca]
+    verbs: [get, update, patch, create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: sluice
+  namespace: "sluice-system"
+  labels:
+    app.kubernetes.io/instance: sluice
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/part-of: sluice
+    app.kubernetes.io/version: 0.1.0
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: sluice}
+subjects:
+  - {kind: ServiceAccount, name: sluice, namespace: "sluice-system"}
+---
+# Tenants may see their limits, but not lift them.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: sluice-policy-viewer
+  labels:
+    app.kubernetes.io/instance: sluice
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/part-of: sluice
+    app.kubernetes.io/version: 0.1.0
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - apiGroups: [sluice.dev]
+    resources: [ratelimitpolicies, clusterratelimitpolicies]
+    verbs: [get, list, watch]
+---
+# Bind this in a namespace to delegate its policies.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: sluice-policy-editor
+  labels:
+    app.kubernetes.io/instance: sluice
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/part-of: sluice
+    app.kubernetes.io/version: 0.1.0
+rules:
+  - apiGroups: [sluice.dev]
+    resources: [ratelimitpolicies, clusterratelimitpolicies]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]

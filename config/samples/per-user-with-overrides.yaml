@@ -1,0 +1,18 @@
+# Each user may create 100 Jobs in ten minutes. The first override that matches gives more.
+apiVersion: sluice.dev/v1alpha1
+kind: ClusterRateLimitPolicy
+metadata:
+  name: per-user-with-overrides
+spec:
+  limit: 100
+  period: 10m
+  per: [User]
+  resourceRules:
+    - {apiGroups: [batch], resources: [jobs]}
+  overrides:
+    - name: ci
+      subjects: [{kind: ServiceAccount, namespace: ci, name: "runner-*"}]
+      limit: 1000
+    - name: platform
+      subjects: [{kind: Group, name: platform-team}]
+      limit: 500

@@ -1,0 +1,162 @@
+# Generated from charts/sluice by make generate. Do not edit.
+---
+# Sluice puts its CA here. Rendering it empty keeps every render the same.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: sluice-ca
+  namespace: "sluice-system"
+  labels:
+    app.kubernetes.io/instance: sluice
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/part-of: sluice
+    app.kubernetes.io/version: 0.1.0
+type: Opaque
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: sluice
+  namespace: "sluice-system"
+  labels:
+    app.kubernetes.io/instance: sluice
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/part-of: sluice
+    app.kubernetes.io/version: 0.1.0
+spec:
+  selector:
+    app.kubernetes.io/name: "sluice"
+    app.kubernetes.io/instance: "sluice"
+  ports:
+    - name: webhook
+      port: 443
+      targetPort: webhook
+    - name: metrics
+      port: 8080
+      targetPort: metrics
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: sluice
+  namespace: "sluice-system"
+  labels:
+    app.kubernetes.io/instance: sluice
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/part-of: sluice
+    app.kubernetes.io/version: 0.1.0
+spec:
+  replicas: 1
+  strategy:
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
+    type: RollingUpdate
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: "sluice"
+      app.kubernetes.io/instance: "sluice"
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/instance: sluice
+        app.kubernetes.io/name: sluice
+        app.kubernetes.io/part-of: sluice
+        app.kubernetes.io/version: 0.1.0
+    spec:
+      serviceAccountName: sluice
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 35
+      dnsPolicy: ClusterFirst
+      nodeSelector:
+        kubernetes.io/os: linux
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: sluice
+          image: "sluice:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - serve
+            - --name=sluice
+            - --own-namespace=sluice-system
+            - --own-service-account=sluice
+            - --webhook-bind-address=:9443
+            - --metrics-bind-address=:8080
+            - --health-probe-bind-address=:8081
+            - --max-delay=1s
+            - --max-retry-after=10s
+            - --max-buckets=200000
+            - --drain-delay=5s
+            - "--protected-groups=system:nodes,eks:managed"
+            - "--protected-namespaces=kube-system,kube-node-lease"
+            - "--protected-users=system:apiserver,system:kube-scheduler,system:kube-controller-manager,system:serviceaccount:kube-system:*,eks:*,aksService,*@container-engine-robot.iam.gserviceaccount.com"
+          env:
+            - name: GOMEMLIMIT
+              value: 153MiB
+          ports:
+            - name: webhook
+              containerPort: 9443
+            - name: metrics
+              containerPort: 8080
+            - name: health
+              containerPort: 8081
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            periodSeconds: 2
+            timeoutSeconds: 3
+            failureThreshold: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources:
+            limits:
+              memory: 256Mi
+            requests:
+              cpu: 100m
+              memory: 128Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
+---
+# Sluice fills in the rules, matchConditions, caBundle and path. Until it has, nothing matches.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: sluice
+  labels:
+    app.kubernetes.io/instance: sluice
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/part-of: sluice
+    app.kubernetes.io/version: 0.1.0
+  annotations:
+    admissions.enforcer/disabled: "true"
+webhooks:
+  - name: limit.sluice.dev
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {name: sluice, namespace: "sluice-system", port: 443}
+    failurePolicy: Ignore
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 3
+  # This matches only the dry run by which Sluice checks that it is being called.
+  # It fails closed so that the API server says why a call did not get through.
+  - name: probe.sluice.dev
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {name: sluice, namespace: "sluice-system", port: 443}
+    failurePolicy: Fail
+    sideEffects: None
+    timeoutSeconds: 3
+    namespaceSelector:
+      matchLabels:
+        kubernetes.io/metadata.name: "sluice-system"
+    objectSelector:
+      matchLabels:
+        sluice.dev/probe: "true"

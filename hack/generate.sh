@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# Writes every generated file. Run it through make generate, which brings the tools.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+# The chart and the binary can each only hold files from their own directory.
+copies=(charts/sluice/files/crds internal/policyfile/crds)
+rm -rf config/crd "${copies[@]}"
+controller-gen object crd paths=./api/... output:crd:dir=config/crd
+for copy in "${copies[@]}"; do
+  mkdir -p "$copy"
+  cp config/crd/*.yaml "$copy"
+done
+
+render() {
+  echo "# Generated from charts/sluice by make generate. Do not edit."
+  helm template sluice charts/sluice --namespace sluice-system --kube-version 1.30.0 "${@/#/--show-only=templates/}" |
+    grep -v -e '^# Source: ' -e 'app.kubernetes.io/managed-by: Helm' -e '^$'
+}
+render serviceaccount.yaml rbac.yaml user-roles.yaml >config/rbac.yaml
+render certificate.yaml service.yaml deployment.yaml webhook.yaml >config/sluice.yaml
