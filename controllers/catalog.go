@@ -70,7 +70,7 @@ func describe(group string, r *metav1.APIResource) served {
 	s := served{Resource: policy.Resource{Group: group, Name: name, Subresource: subresource}, namespaced: r.Namespaced}
 	if subresource == "" {
 		s.aliases = append([]string{strings.ToLower(r.Kind)}, r.ShortNames...)
-	} else if strings.HasSuffix(r.Kind, "Options") { // exec, attach, portforward and proxy, whatever their verbs
+	} else if s.IsConnection() {
 		s.operations = []v1alpha1.Operation{v1alpha1.OperationConnect}
 		return s
 	}

@@ -21,6 +21,17 @@ func Name(text string) string {
 	return text
 }
 
+// Lines returns a message with all that a terminal would act on, but for line
+// breaks, made visible.
+func Lines(message string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '\n' || strconv.IsPrint(r) {
+			return r
+		}
+		return utf8.RuneError
+	}, message)
+}
+
 // Shorten cuts text to MaxName bytes, and marks the cut.
 func Shorten(text string) string {
 	const mark = "..."

@@ -58,6 +58,24 @@ func (b *Budget) key(override string) string {
 	return string(key)
 }
 
+// Shortened returns the budget with bounds on the text that a client chose.
+func (b Budget) Shortened() Budget {
+	for _, text := range [...]*string{&b.User, &b.Namespace, &b.Resource, &b.Name, &b.Owner.Kind, &b.Owner.Name} {
+		*text = plain.Shorten(*text)
+	}
+	return b
+}
+
+// Fields returns the budget as a policy's status has it, where an owner stands
+// in the place of the object.
+func (b *Budget) Fields() v1alpha1.ThrottledKey {
+	key := v1alpha1.ThrottledKey{User: b.User, Namespace: b.Namespace, Resource: b.Resource, Name: b.Name}
+	if b.Name == "" && b.Owner.Name != "" {
+		key.Resource, key.Name = b.Owner.Kind, b.Owner.Name
+	}
+	return key
+}
+
 // Describe says whose budget of p this is, in words that are safe to show.
 func (b *Budget) Describe(p *Policy) string {
 	var parts []string

@@ -2,7 +2,6 @@ package policy
 
 import (
 	"slices"
-	"strings"
 
 	"sluice.dev/sluice/api/v1alpha1"
 )
@@ -96,9 +95,6 @@ func (p *Protection) hasSubject(policy *Policy, s v1alpha1.Subject) bool {
 	case v1alpha1.SubjectServiceAccount:
 		user = ServiceAccountUser(policy.homeOf(s), s.Name)
 	case v1alpha1.SubjectUser:
-	}
-	if strings.HasPrefix(user, "system:node:") {
-		return p.exemptsWriter(user, []string{"system:nodes"}) != ""
 	}
 	return p.exemptsWriter(user, ImpliedGroups(user)) != ""
 }

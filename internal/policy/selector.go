@@ -56,3 +56,9 @@ func meets(r v1alpha1.LabelRequirement, labels map[string]string) bool {
 func BareNamespace(name string) map[string]string {
 	return map[string]string{"kubernetes.io/metadata.name": name}
 }
+
+// SelectsNamespaces reports whether the policy reads the labels of namespaces.
+func (p *Policy) SelectsNamespaces() bool {
+	return p.Spec.NamespaceSelector != nil ||
+		slices.ContainsFunc(p.Spec.Overrides, func(o v1alpha1.Override) bool { return o.NamespaceSelector != nil })
+}

@@ -48,10 +48,13 @@ func (p *Policy) homeOf(account v1alpha1.Subject) string {
 	return cmp.Or(account.Namespace, p.Namespace)
 }
 
-// ImpliedGroups returns the groups that the API server puts a user in by name alone.
+// ImpliedGroups returns the groups that a user has, going by the name alone.
 func ImpliedGroups(user string) []string {
 	if user == "system:anonymous" {
 		return []string{"system:unauthenticated"}
+	}
+	if strings.HasPrefix(user, "system:node:") {
+		return []string{"system:nodes", "system:authenticated"}
 	}
 	if namespace, _, ok := ServiceAccount(user); ok {
 		return []string{"system:serviceaccounts", "system:serviceaccounts:" + namespace, "system:authenticated"}

@@ -3,6 +3,7 @@
 package policy
 
 import (
+	"slices"
 	"strings"
 
 	"sluice.dev/sluice/api/v1alpha1"
@@ -55,6 +56,12 @@ const EventsGroup = "events.k8s.io"
 // IsEvents reports whether r is Events, in either spelling.
 func (r Resource) IsEvents() bool {
 	return r.Name == "events" && (r.Group == "" || r.Group == EventsGroup)
+}
+
+// IsConnection reports whether r is one of the subresources that admission sees
+// as CONNECT, whatever the verb.
+func (r Resource) IsConnection() bool {
+	return r.Group == "" && slices.Contains([]string{"exec", "attach", "portforward", "proxy"}, r.Subresource)
 }
 
 // qualified names the resource as kubectl does, without its subresource.

@@ -97,7 +97,9 @@ func (t *Table) Resolve(path string) (registration string, ok bool) {
 }
 
 func (t *Table) isOpen(token string) bool {
-	is := func(open Token) bool { return open != "" && subtle.ConstantTimeCompare([]byte(token), []byte(open)) == 1 }
+	is := func(open Token) bool {
+		return open != "" && subtle.ConstantTimeCompare([]byte(token), []byte(open)) == 1
+	}
 	open := t.tokens.Load()
 	return is(open.current) || is(open.previous) && t.now().Before(open.previousUntil)
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"sluice.dev/sluice/internal/plain"
 	"sluice.dev/sluice/internal/policy"
 )
 
@@ -37,7 +36,7 @@ type offender struct {
 }
 
 func (t *Tally) noteOffence(r *Record, m *policy.Match) {
-	budget := shortened(m.Budget)
+	budget := m.Budget.Shortened()
 	if started, unlogged := t.count(r, budget); started {
 		t.log.Info("Throttling started", "policy", m.Policy.Key(), "mode", m.Policy.Spec.Mode,
 			"budget", budget.Describe(m.Policy), "limit", m.Rate(), "skippedLines", unlogged)
@@ -105,12 +104,4 @@ func (t *Tally) dropLesserHalf(now time.Time) {
 		}
 	}
 	t.offenders = len(all) - len(all)/2
-}
-
-// shortened bounds the text that a client chose.
-func shortened(b policy.Budget) policy.Budget {
-	for _, text := range [...]*string{&b.User, &b.Namespace, &b.Resource, &b.Name, &b.Owner.Kind, &b.Owner.Name} {
-		*text = plain.Shorten(*text)
-	}
-	return b
 }

@@ -79,7 +79,7 @@ func (t *Tally) report(uid types.UID, status *v1alpha1.PolicyStatus, interval ti
 		if o.unreported == 0 {
 			continue
 		}
-		top.add(keyOf(budget), o.unreported, o.last, now)
+		top.add(budget.Fields(), o.unreported, o.last, now)
 		if o.unreported > report.worst.Count && !o.last.Before(r.ledger.lastReport) {
 			report.worst = Offence{budget, o.unreported}
 		}
@@ -92,7 +92,7 @@ func (t *Tally) report(uid types.UID, status *v1alpha1.PolicyStatus, interval ti
 		listed[identity(key)] = true
 	}
 	for budget, o := range r.ledger.offenders {
-		if listed[keyOf(budget)] {
+		if listed[budget.Fields()] {
 			report.offenders[o] = o.unreported
 		}
 	}
@@ -148,13 +148,5 @@ func (r ranking) worst() []v1alpha1.ThrottledKey {
 
 func identity(key v1alpha1.ThrottledKey) v1alpha1.ThrottledKey {
 	key.Count, key.LastTime = 0, metav1.Time{}
-	return key
-}
-
-func keyOf(b policy.Budget) v1alpha1.ThrottledKey {
-	key := v1alpha1.ThrottledKey{User: b.User, Namespace: b.Namespace, Resource: b.Resource, Name: b.Name}
-	if b.Name == "" && b.Owner.Name != "" {
-		key.Resource, key.Name = b.Owner.Kind, b.Owner.Name
-	}
 	return key
 }

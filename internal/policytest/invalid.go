@@ -1,0 +1,51 @@
+package policytest
+
+import (
+	"fmt"
+
+	. "github.com/onsi/ginkgo/v2"
+)
+
+// Invalid returns a table entry for each of many mistakes: a manifest, and the
+// words that must name the cause.
+func Invalid() (entries []TableEntry) {
+	add := func(kind, spec, cause string) {
+		manifest := fmt.Sprintf("apiVersion: sluice.dev/v1alpha1\nkind: %s\nmetadata: {name: invalid}\nspec: {%s}\n", kind, spec)
+		entries = append(entries, Entry(kind+" with "+spec, manifest, cause))
+	}
+	const valid = "limit: 1, period: 1m, "
+	for _, mistake := range [][2]string{
+		{"limit: 1, period: 1d", "write 24h"},
+		{"limit: 1, period: 0s", "from 1s to 24h"},
+		{"limit: 1, period: 9999999h", "from 1s to 24h"},
+		{"limit: 1, period: 24h1s", "from 1s to 24h"},
+		{"limit: 1, period: 500ms", "whole hours, minutes and seconds"},
+		{"limit: 1, period: 60", "spec.period in body must be of type string"},
+		{`limit: 1, period: "60"`, "such as 90s"},
+		{"period: 1m", "spec.limit: Required value"},
+		{"limit: -1, period: 1m", "greater than or equal to 0"},
+		{"limit: 1000001, period: 1m", "less than or equal to"},
+		{"limit: 1, period: 24h, burst: 31", "refill within 30 days"},
+		{valid + "algorithm: tokenbucket", `supported values: "TokenBucket"`},
+		{valid + "algorithm: FixedWindow, burst: 2", "only TokenBucket and LeakyBucket have a burst"},
+		{valid + "slots: 2", "only SlidingWindow has slots"},
+		{valid + "per: [Policy, User]", "write it alone"},
+		{valid + "subjects: []", "leave it out to match everyone"},
+		{valid + "subjects: [{kind: User, name: a, namespace: b}]", "only a ServiceAccount has a namespace"},
+		{valid + "resourceRules: [{resources: [pods/exec]}]", "must name its operations"},
+		{valid + `resourceRules: [{resources: ["*", pods]}]`, "'*' covers every resource"},
+		{valid + "resourceRules: [{apiGroups: [apps/v1], resources: [deployments]}]", "without a version"},
+		{valid + "resourceRules: [{resources: [pods], operations: [GET]}]", `Unsupported value: "GET"`},
+		{valid + "objectSelector: {matchExpressions: [{key: a, operator: In}]}", "give values with In"},
+		{valid + "namespaceSelector: {matchLabels: {a: b}}", "ClusterRateLimitPolicy"},
+		{valid + "overrides: [{name: a, limit: 2}]", "say whom the override is for"},
+		{valid + "overrides: [{name: a, limit: 2, subjects: [{kind: User, name: a}]}, {name: a, limit: 3, subjects: [{kind: User, name: b}]}]", "Duplicate value"},
+		{valid + "brust: 2", `unknown field "spec.brust"`},
+	} {
+		add("RateLimitPolicy", mistake[0], mistake[1])
+	}
+	add("ClusterRateLimitPolicy", "limit: 0, period: 1m", "would refuse every create in the cluster")
+	add("ClusterRateLimitPolicy", "limit: 0, period: 1m, namespaceSelector: {}", "would refuse every create in the cluster")
+	add("ClusterRateLimitPolicy", valid+"subjects: [{kind: ServiceAccount, name: a}]", "give each ServiceAccount a namespace")
+	return entries
+}
