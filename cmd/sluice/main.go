@@ -2,30 +2,41 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"sluice.dev/sluice/internal/explain"
+	"sluice.dev/sluice/internal/plain"
 	"sluice.dev/sluice/internal/serve"
+	"sluice.dev/sluice/internal/simulate"
+	"sluice.dev/sluice/internal/top"
 )
 
 func main() {
-	if newRoot(filepath.Base(os.Args[0])).Execute() != nil {
+	if err := newRoot(filepath.Base(os.Args[0]), os.Args[1:]).Execute(); err != nil {
+		fmt.Fprintln(os.Stderr, "error:", plain.Lines(err.Error()))
 		os.Exit(1)
 	}
 }
 
-func newRoot(program string) *cobra.Command {
+func newRoot(program string, args []string) *cobra.Command {
 	root := &cobra.Command{
-		Use:          "sluice",
-		Short:        "Sluice puts a rate on writes to the Kubernetes API",
-		SilenceUsage: true,
+		Use:           "sluice",
+		Short:         "Sluice puts a rate on writes to the Kubernetes API",
+		SilenceUsage:  true,
+		SilenceErrors: true,
 	}
-	if strings.HasPrefix(program, "kubectl-") {
+	if strings.HasPrefix(program, "kubectl") {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl sluice"}
 	}
-	root.AddCommand(serve.Command(), versionCommand())
+	if strings.HasPrefix(program, "kubectl_complete-") { // the name by which kubectl asks a plugin for completions
+		args = append([]string{cobra.ShellCompRequestCmd}, args...)
+	}
+	root.SetArgs(args)
+	root.AddCommand(serve.Command(), top.Command(), explain.Command(), simulate.Command(), versionCommand())
 	return root
 }

@@ -21,7 +21,7 @@ app.kubernetes.io/name: {{ include "sluice.name" . | quote }}
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
-{{/* "sluice explain" finds the Deployment by part-of, so that label does not follow nameOverride. */}}
+{{/* "sluice explain" finds the installation by part-of, so that label does not follow nameOverride. */}}
 {{- define "sluice.labels" -}}
 {{- $labels := include "sluice.selectorLabels" . | fromYaml -}}
 {{- $_ := set $labels "app.kubernetes.io/part-of" "sluice" -}}

@@ -1,0 +1,142 @@
+package main
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"sluice.dev/sluice/internal/storetest"
+)
+
+// event returns the line of a pod's creation, with pairs of replacements made in it.
+func event(second int, user string, replacements ...string) string {
+	at := storetest.Start().Add(time.Duration(second) * time.Second).Format("2006-01-02T15:04:05.000000Z")
+	return strings.NewReplacer(replacements...).Replace(fmt.Sprintf(`{"kind":"Event","apiVersion":"audit.k8s.io/v1","level":"Metadata",`+
+		`"auditID":"%d-%x","stage":"ResponseComplete","requestURI":"/api/v1/namespaces/a/pods","verb":"create","user":{"username":%[2]q},`+
+		`"objectRef":{"resource":"pods","namespace":"a"},"responseStatus":{"code":201},"requestReceivedTimestamp":%q}`, second, user, at))
+}
+
+func gzipped(text string) string {
+	var compressed bytes.Buffer
+	writer := gzip.NewWriter(&compressed)
+	_, _ = writer.Write([]byte(text))
+	_ = writer.Close()
+	return compressed.String()
+}
+
+var _ = Describe("simulate", func() {
+	lines := []string{
+		event(0, "ci"), event(1, "ci"), event(2, "ci"), event(3, "dev"), event(59, "ci"), event(60, "ci"), event(61, "ci"), event(62, "ci"), event(200, "ci"),
+	}
+	clean := strings.Join(lines, "\n") + "\n"
+	const want = `Events: 9. Writes replayed: 9.
+From 2030-01-01T00:00:00Z to 2030-01-01T00:03:20Z. A column of a timeline is 8s.
+
+ClusterRateLimitPolicy p (FixedWindow, 2 per 1m): requests 9, refused 3, peak 4 in one 1m
+  REQUESTS   REFUSED   PEAK   TIMELINE                     BUDGET
+  8          3         4      ▆······█·················▂   ci
+  1          0         1      █·························   dev
+
+Note: A refused client retries, slows down or gives up. The log shows only what it did at the time.
+`
+	simulateWith := func(spec, stdin string, args ...string) (string, error) {
+		return run(stdin, append([]string{"simulate", "-f", file(clusterPolicy("p", spec))}, args...)...)
+	}
+	simulate := func(stdin string, args ...string) (string, error) {
+		return simulateWith("algorithm: FixedWindow, limit: 2, period: 1m, per: [User]", stdin, args...)
+	}
+	reversed := slices.Clone(lines)
+	slices.Reverse(reversed)
+
+	DescribeTable("gives one report for a log", func(log string) { Expect(simulate(log)).To(Equal(want)) },
+		Entry("that is clean", clean),
+		Entry("with CRLF, blank lines and a byte-order mark", "\ufeff"+strings.Join(lines, "\r\n\r\n")),
+		Entry("in gzip, of two members", gzipped(clean[:500])+gzipped(clean[500:])),
+		Entry("as an EventList", `{"items": [`+strings.Join(lines, ",\n")+`], "kind": "EventList"}`),
+		Entry("as several EventLists", `{"items":[`+strings.Join(lines[:4], ",")+"]}\n{\"items\":null}\n{\"items\":["+strings.Join(lines[4:], ",")+"]}"),
+		Entry("as an array", "["+strings.Join(lines, ",")+"]"),
+		Entry("out of order", strings.Join(reversed, "\n")),
+		Entry("with a line of megabytes", strings.Replace(clean, `"level"`, `"requestObject":{"data":"`+strings.Repeat("x", 5<<20)+`"},"level"`, 1)),
+	)
+
+	It("merges files that overlap, in any order", func() {
+		later := event(7200, "ci")
+		Expect(simulate(strings.Join(lines[:5], "\n"), file(later), "-", file(gzipped(strings.Join(lines[3:], "\n"))))).
+			To(And(ContainSubstring("requests 10, refused 3, peak 4"), ContainSubstring("duplicates 2")))
+	})
+
+	DescribeTable("warns of a last line that is cut off", func(log string) {
+		Expect(simulate(log)).To(Equal(want + "Warning: standard input: line 10 is cut off, and is left out\n"))
+	},
+		Entry("in a string", clean+lines[0][:60]),
+		Entry("and ended by an editor", clean+lines[0][:60]+"\r\n"),
+		Entry("in gzip", strings.TrimSuffix(gzipped(clean+lines[0][:60]), "\x00")),
+	)
+
+	DescribeTable("refuses, naming the cause,", func(log, cause string) {
+		Expect(simulate(log)).Error().To(MatchError(ContainSubstring(cause)))
+	},
+		Entry("nothing", "\n", "no audit event"),
+		Entry("damage in the middle", lines[0]+"\n\n"+lines[1][:60]+"\n"+clean, "standard input: line 3: "),
+		Entry("the legacy format", `2030-01-01T00:00:00Z AUDIT: id="1"`, "--audit-log-format=json"),
+		Entry("other JSON", lines[0]+"\n{\"level\": \"info\"}\n"+clean, "line 2: this is not an audit event"),
+		Entry("hours of disorder", event(7200, "ci")+"\n"+clean, "line 2: this write is 2h older"),
+		Entry("an endless event", `{"requestObject":"`+strings.Repeat("x", 140<<20), "64 MiB"),
+		Entry("GKE's export", `[{"protoPayload":{"methodName":"io.k8s.core.v1.pods.create"}}]`, "GKE's logs from Cloud Logging"),
+		Entry("EKS's export", `{"events":[{"message":"{}"}]}`, `CloudWatch, not an audit log; convert it with: jq -c '.events[].message | fromjson'`),
+		Entry("AKS's export", `{"category":"kube-audit","properties":{"log":"{}"}}`, `jq -c '[.] | flatten[].properties.log | fromjson'`),
+	)
+
+	const code, verb, pods = `"code":201`, `"verb":"create"`, `"resource":"pods"`
+	DescribeTable("counts what admission saw", func(want string, replacements ...string) {
+		Expect(simulateWith("limit: 9, period: 1m, resourceRules: [{resources: [pods, pods/exec], operations: [CREATE, CONNECT]}]",
+			event(0, "ci", replacements...))).To(ContainSubstring(want))
+	},
+		Entry("an apply that creates", "replayed: 1", verb, `"verb":"patch"`),
+		Entry("a create that already exists", "replayed: 1", code, `"code":409`),
+		Entry("a refusal by Sluice", "replayed: 1", code, `"code":429,"message":"admission webhook \"limit.sluice.dev\" denied"`),
+		Entry("an exec under get, as it starts", "replayed: 1", verb, `"verb":"get"`, pods, pods+`,"subresource":"exec"`, "Complete", "Started", "201", "101"),
+		Entry("the impersonated user", "   dev in namespace a", `"objectRef"`, `"impersonatedUser":{"username":"dev"},"objectRef"`),
+		Entry("a name as text", `"a\n\x1b[2J"`, `"ci"`, `"a\n\u001b[2J"`),
+		Entry("no update", "matched by no policy 1", verb, `"verb":"patch"`, code, `"code":200`),
+		Entry("no read", "reads 1", verb, `"verb":"list"`),
+		Entry("no other stage", "other stages of a write 1", "ResponseComplete", "RequestReceived"),
+		Entry("nothing unauthorized", "failed before admission 1", code, `"code":403`),
+		Entry("nothing that Priority and Fairness refused", "failed before admission 1", code, `"code":429`),
+		Entry("no dry run", "dry runs 1", `a/pods"`, `a/pods?dryRun=All"`),
+		Entry("nothing protected", "protected 1", `"namespace":"a"`, `"namespace":"kube-system"`),
+	)
+
+	It("takes labels and owners from logged objects, and says when it lacks them", func() {
+		log := event(0, "ci") + event(1, "ci", `"level"`, `"responseObject":{"kind":"Pod","metadata":{"labels":{"app":"web"},`+
+			`"ownerReferences":[{"kind":"Job","name":"j","controller":true}]}},"level"`)
+		Expect(simulateWith("limit: 1, period: 1m, per: [Owner], objectSelector: {matchLabels: {app: web}}", log)).
+			To(And(ContainSubstring("Job j in namespace a"), ContainSubstring("no labels and no owner: 1.")))
+	})
+
+	It("keeps the totals and the worst of more budgets than it can follow", func() {
+		var log strings.Builder
+		for i := range 51_000 {
+			log.WriteString(event(i/1000, fmt.Sprint("u", i)))
+		}
+		text, err := simulate(clean+log.String(), "-o", "json")
+		Expect(err).NotTo(HaveOccurred())
+		var report struct {
+			Policies []struct {
+				Requests, Refused int
+				Budgets           []struct{ User string }
+			}
+		}
+		Expect(json.Unmarshal([]byte(text), &report)).To(Succeed())
+		Expect(report.Policies[0]).To(And(HaveField("Requests", 51_009), HaveField("Refused", 3)))
+		Expect(report.Policies[0].Budgets[0].User).To(Equal("ci"))
+		Expect(len(report.Policies[0].Budgets)).To(BeNumerically("<=", 50_000))
+	})
+})

@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	clientscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/policy"
+)
+
+// Cluster is kubectl's flags for choosing a cluster and a namespace.
+type Cluster struct {
+	*genericclioptions.ConfigFlags
+	AllNamespaces bool
+}
+
+// NewCluster returns the flags with their defaults.
+func NewCluster() *Cluster { return &Cluster{ConfigFlags: genericclioptions.NewConfigFlags(true)} }
+
+// AddFlags declares the flags.
+func (c *Cluster) AddFlags(command *cobra.Command) {
+	c.ConfigFlags.AddFlags(command.Flags())
+	command.Flags().BoolVarP(&c.AllNamespaces, "all-namespaces", "A", false, "read the policies of every namespace")
+}
+
+// CurrentNamespace returns that of -n or of the context, and whether it was -n.
+func (c *Cluster) CurrentNamespace() (namespace string, explicit bool, err error) {
+	return c.ToRawKubeConfigLoader().Namespace()
+}
+
+// Connect returns a client.
+func (c *Cluster) Connect() (client.Client, error) {
+	config, err := c.ToRESTConfig()
+	if err != nil {
+		return nil, err
+	}
+	config.WarningHandler = rest.NoWarnings{}
+	scheme := runtime.NewScheme()
+	if err := errors.Join(clientscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+		return nil, err
+	}
+	return client.New(config, client.Options{Scheme: scheme})
+}
+
+// A Stored is a policy in the cluster.
+type Stored struct {
+	*policy.Policy
+	Status *v1alpha1.PolicyStatus
+}
+
+// Policies returns the cluster policies, and those of a namespace or with -A of
+// all. A tenant may not be allowed the first, which is only a warning.
+func (c *Cluster) Policies(ctx context.Context, reader client.Reader, namespace string, warn func(string)) (policies []Stored, err error) {
+	var cluster v1alpha1.ClusterRateLimitPolicyList
+	switch err := reader.List(ctx, &cluster); {
+	case meta.IsNoMatchError(err):
+		return nil, errors.New("the cluster has no policy CRDs: install Sluice, or choose another --context")
+	case apierrors.IsForbidden(err):
+		warn("cluster policies are left out: " + err.Error())
+	case err != nil:
+		return nil, err
+	}
+	for i := range cluster.Items {
+		p := &cluster.Items[i]
+		policies = append(policies, Stored{policy.Compile(&p.ObjectMeta, &p.Spec), &p.Status})
+	}
+
+	if c.AllNamespaces {
+		namespace = ""
+	}
+	var namespaced v1alpha1.RateLimitPolicyList
+	if err := reader.List(ctx, &namespaced, client.InNamespace(namespace)); err != nil {
+		return nil, err
+	}
+	for i := range namespaced.Items {
+		p := &namespaced.Items[i]
+		policies = append(policies, Stored{policy.Compile(&p.ObjectMeta, &p.Spec), &p.Status})
+	}
+	return policies, nil
+}

@@ -1,0 +1,102 @@
+// Package cli holds the habits of kubectl that the commands share.
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/yaml"
+
+	"sluice.dev/sluice/internal/plain"
+)
+
+// Output is the -o flag.
+type Output string
+
+// AddFlag declares the flag.
+func (o *Output) AddFlag(command *cobra.Command) {
+	command.Flags().VarP(o, "output", "o", "output format: json or yaml (default: a table)")
+	cobra.CheckErr(command.RegisterFlagCompletionFunc("output",
+		cobra.FixedCompletions([]string{"json", "yaml"}, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+// Type implements pflag.Value.
+func (o *Output) Type() string { return "format" }
+
+func (o *Output) String() string { return string(*o) }
+
+// Set implements pflag.Value.
+func (o *Output) Set(format string) error {
+	if format != "json" && format != "yaml" {
+		return errors.New("want json or yaml")
+	}
+	*o = Output(format)
+	return nil
+}
+
+// A Result has JSON tags, and a form for people.
+type Result interface {
+	Describe(*Table)
+}
+
+// Print writes a result in the chosen format.
+func (o *Output) Print(w io.Writer, result Result) error {
+	if *o == "" {
+		table := &Table{tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)}
+		result.Describe(table)
+		return table.writer.Flush()
+	}
+	text, err := json.MarshalIndent(result, "", "  ")
+	if err != nil {
+		return err
+	}
+	text = escapeUnprintable(append(text, '\n'))
+	if *o == "yaml" {
+		if text, err = yaml.JSONToYAML(text); err != nil {
+			return err
+		}
+	}
+	_, err = w.Write(text)
+	return err
+}
+
+// escapeUnprintable escapes what JSON may hold raw but a terminal acts on, such as U+009B.
+func escapeUnprintable(text []byte) (escaped []byte) {
+	for _, r := range string(text) {
+		if r != '\n' && r <= 0xffff && !strconv.IsPrint(r) {
+			escaped = fmt.Appendf(escaped, `\u%04x`, r)
+		} else {
+			escaped = append(escaped, string(r)...)
+		}
+	}
+	return escaped
+}
+
+// A Table is text in which neighbouring rows line up.
+type Table struct {
+	writer *tabwriter.Writer
+}
+
+// Line writes a line outside the columns.
+func (t *Table) Line(parts ...string) { fmt.Fprintln(t.writer, plain.Lines(strings.Join(parts, " "))) }
+
+// Row writes cells, with a dash for each that is empty. Text that a client
+// chose must have been through plain.Name.
+func (t *Table) Row(cells ...string) {
+	for i := range cells {
+		cells[i] = cmp.Or(cells[i], "-")
+	}
+	fmt.Fprintln(t.writer, strings.Join(cells, "\t"))
+}
+
+// Warn tells the user of something that does not stop the command.
+func Warn(command *cobra.Command, message string) {
+	command.PrintErrln("Warning:", plain.Lines(message))
+}
