@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -138,7 +139,7 @@ func (r *Replica) Scrape() (string, error) { return Get("http://" + r.Metrics + 
 
 // Get returns the body at a URL, which must answer 200.
 func Get(url string) (string, error) {
-	response, err := http.Get(url)
+	response, err := (&http.Client{Timeout: 10 * time.Second}).Get(url)
 	if err != nil {
 		return "", err
 	}

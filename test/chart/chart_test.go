@@ -1,0 +1,108 @@
+package chart_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"sigs.k8s.io/yaml"
+
+	"sluice.dev/sluice/internal/testproc"
+)
+
+func TestChart(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "Chart")
+}
+
+var _ = BeforeEach(func() { testproc.Require("helm") })
+
+// template returns what Helm prints for these arguments, and whether it succeeded.
+func template(arguments string) (string, error) {
+	args := strings.Fields("template sluice ../../charts/sluice --namespace sluice-system --kube-version 1.30.0 " + arguments)
+	output, err := exec.Command("helm", args...).CombinedOutput()
+	return string(output), err
+}
+
+func render(arguments string) string {
+	GinkgoHelper()
+	output, err := template(arguments)
+	Expect(err).NotTo(HaveOccurred(), output)
+	return output
+}
+
+func rendered[T any](file, arguments string) (object T) {
+	GinkgoHelper()
+	Expect(yaml.Unmarshal([]byte(render("--show-only templates/"+file+" "+arguments)), &object)).To(Succeed())
+	return object
+}
+
+var _ = Describe("The chart", func() {
+	const everything = "--set replicaCount=3,store.url=valkey://v,certManager.enabled=true,networkPolicy.enabled=true," +
+		"serviceMonitor.enabled=true,prometheusRule.enabled=true,grafanaDashboard.enabled=true,commonLabels.a=b,podLabels.c=d"
+
+	DescribeTable("renders the same bytes twice", func(arguments string) {
+		Expect(render(arguments)).To(Equal(render(arguments)))
+	}, Entry("by default", ""), Entry("with every option", everything))
+
+	DescribeTable("refuses, with the reason,", func(arguments, reason string) {
+		output, err := template(arguments)
+		Expect(err).To(HaveOccurred())
+		Expect(output).To(ContainSubstring(reason))
+	},
+		func(arguments, _ string) string { return arguments },
+		Entry(nil, "--set maxDelay=3s", "does not fit in webhook.timeoutSeconds"),
+		Entry(nil, "--set extraArgs={--max-delay=1m}", "does not fit in webhook.timeoutSeconds"),
+		Entry(nil, "--set extraArgs={--max-delay,2.6s}", "does not fit in webhook.timeoutSeconds"),
+		Entry(nil, "--set webhook.timeoutSeconds=1", "does not fit in webhook.timeoutSeconds"),
+		Entry(nil, "--set hostNetwork=true,webhook.port=10250", "is the kubelet's"),
+		Entry(nil, "--set hostNetwork=true,metrics.port=10250", "is the kubelet's"),
+		Entry(nil, "--set health.port=8080", "must differ"),
+		Entry(nil, "--set replicaCount=2", "each replica would admit the full limit"),
+		Entry(nil, "--set store.url=valkey://:word@v", "holds a password"),
+		Entry(nil, "--set store.url=v:6379", "malformed"),
+		Entry(nil, "--set replicas=2", "replicas"),
+		Entry(nil, "--set webhook.failurePolicy=fail", "failurePolicy"),
+		Entry(nil, "--kube-version 1.29.0", "kubeVersion"),
+	)
+
+	It("moves every port, and the pod onto the host's network", func() {
+		pod := rendered[appsv1.Deployment]("deployment.yaml", "--set hostNetwork=true,webhook.port=10260,metrics.port=10261,health.port=10262").Spec.Template.Spec
+		Expect(pod).To(And(HaveField("HostNetwork", true), HaveField("DNSPolicy", BeEquivalentTo("ClusterFirstWithHostNet"))))
+		Expect(pod.Containers[0].Args).To(ContainElements(
+			"--webhook-bind-address=:10260", "--metrics-bind-address=:10261", "--health-probe-bind-address=:10262"))
+		Expect(pod.Containers[0].Ports).To(HaveEach(HaveField("ContainerPort", BeNumerically("~", 10261, 1))))
+	})
+
+	It("takes the kubelet's port for a pod with a network of its own", func() {
+		Expect(render("--set webhook.port=10250")).To(ContainSubstring("containerPort: 10250"))
+	})
+
+	It("guards and spreads several replicas, and not one", func() {
+		Expect(render(everything)).To(And(ContainSubstring("kind: PodDisruptionBudget"), ContainSubstring("topology.kubernetes.io/zone")))
+		Expect(render("")).NotTo(Or(ContainSubstring("kind: PodDisruptionBudget"), ContainSubstring("topologyKey")))
+	})
+
+	It("admits only the given peers to the webhook", func() {
+		policy := rendered[networkingv1.NetworkPolicy]("networkpolicy.yaml",
+			"--set networkPolicy.enabled=true,networkPolicy.webhookFrom[0].ipBlock.cidr=192.0.2.0/28")
+		Expect(policy.Spec.Ingress[0].Ports[0].Port.String()).To(Equal("webhook"))
+		Expect(policy.Spec.Ingress[0].From).To(HaveExactElements(HaveField("IPBlock.CIDR", "192.0.2.0/28")))
+	})
+
+	It("has alerts that fire when they should, and only then", func() {
+		testproc.Require("promtool")
+		_, rules, _ := strings.Cut(render("--show-only templates/prometheusrule.yaml --set prometheusRule.enabled=true"), "\nspec:\n")
+		dir := GinkgoT().TempDir()
+		Expect(os.CopyFS(dir, os.DirFS("testdata"))).To(Succeed())
+		Expect(os.WriteFile(filepath.Join(dir, "rules.yaml"), []byte(rules), 0o600)).To(Succeed())
+		output, err := exec.Command("promtool", "test", "rules", filepath.Join(dir, "alerts.yaml")).CombinedOutput()
+		Expect(err).NotTo(HaveOccurred(), "%s", output)
+	})
+})

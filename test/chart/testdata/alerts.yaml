@@ -1,0 +1,50 @@
+# For promtool. Each case says which alerts are firing, a sample a minute.
+rule_files: [rules.yaml]
+tests:
+  - name: a healthy Sluice, with a short burst of refusals and a long audit
+    input_series:
+      - {series: 'up{job="sluice", namespace="sluice-system", pod="a"}', values: 1+0x30}
+      - {series: 'up{job="sluice", namespace="sluice-system", pod="b"}', values: 0+0x30}
+      - {series: 'sluice_webhook_reachable{job="sluice", namespace="sluice-system"}', values: 1+0x27 0 1 1}
+      - {series: 'sluice_policy_ready{job="sluice", namespace="sluice-system", policy="p"}', values: 1+0x30}
+      - {series: 'sluice_store_fallback{job="sluice", namespace="sluice-system"}', values: 0+0x27 1 0 0}
+      - {series: 'sluice_decisions_total{job="sluice", namespace="sluice-system", policy="p", result="refused"}', values: 0+0x24 9+9x5}
+      - {series: 'sluice_decisions_total{job="sluice", namespace="sluice-system", policy="p", result="audited"}', values: 0+9x30}
+      - {series: 'sluice_certificate_expiry_timestamp_seconds{job="sluice", namespace="sluice-system"}', values: 700000+0x30}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 30m, exp_samples: []}
+
+  - name: no replica is up
+    input_series:
+      - {series: 'up{job="sluice", namespace="sluice-system"}', values: 1 0 0 0 0}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 4m
+        exp_samples: [{labels: '{alertname="SluiceAbsent"}', value: 1}]
+
+  - name: the webhook is unreachable, which is one alert however many policies there are
+    input_series:
+      - {series: 'up{job="sluice", namespace="sluice-system"}', values: 1+0x30}
+      - {series: 'sluice_webhook_reachable{job="sluice", namespace="sluice-system"}', values: 0+0x30}
+      - {series: 'sluice_policy_ready{job="sluice", namespace="sluice-system", policy="p"}', values: 0+0x30}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples: [{labels: '{alertname="SluiceNotEnforcing"}', value: 1}]
+
+  - name: a dead policy, a flapping store, lasting refusals and an old certificate
+    input_series:
+      - {series: 'up{job="sluice", namespace="sluice-system"}', values: 1+0x30}
+      - {series: 'sluice_webhook_reachable{job="sluice", namespace="sluice-system"}', values: 1+0x30}
+      - {series: 'sluice_policy_ready{job="sluice", namespace="sluice-system", policy="dead"}', values: 0+0x30}
+      - {series: 'sluice_store_fallback{job="sluice", namespace="sluice-system"}', values: 0+0x20 1 0 1 0 1 0 1 0 1 0}
+      - {series: 'sluice_decisions_total{job="sluice", namespace="sluice-system", policy="busy", result="refused"}', values: 0+9x30}
+      - {series: 'sluice_certificate_expiry_timestamp_seconds{job="sluice", namespace="sluice-system"}', values: 600000+0x30}
+    promql_expr_test:
+      - expr: count by (alertname, policy) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="SluicePolicyNotReady", policy="dead"}', value: 1}
+          - {labels: '{alertname="SluiceStoreDegraded"}', value: 1}
+          - {labels: '{alertname="SluiceSustainedThrottling", policy="busy"}', value: 1}
+          - {labels: '{alertname="SluiceCertificateExpiring"}', value: 1}

@@ -1,0 +1,101 @@
+package e2e_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"sluice.dev/sluice/test/internal/cluster"
+)
+
+var _ = Describe("One request costs one", func() {
+	var (
+		ns      string
+		replica *cluster.Replica
+	)
+	BeforeEach(func() { replica, ns = running(), newNamespace() })
+
+	// meter applies a policy that admits all, and returns a reading of what it has charged.
+	meter := func() func() float64 {
+		policy := apply(ns, "limit: 1000, period: 24h, "+everyWrite)
+		return func() float64 { return must(replica.Metric("sluice_decisions_total", keyOf(policy), "admitted")) }
+	}
+	set := func(ctx context.Context, key, value string) int {
+		body := fmt.Appendf(nil, `{"data":{%q:%q}}`, key, value)
+		if passes(kube.Client.Patch(ctx, configMap(ns, "shared"), client.RawPatch(types.MergePatchType, body))) {
+			return 1
+		}
+		return 0
+	}
+
+	It("when forty patches race for one object", func(ctx context.Context) {
+		create(configMap(ns, "shared"))
+		charged := meter()
+		Expect(together(40, func(i int) int { return set(ctx, fmt.Sprint("k", i), "v") })).To(Equal(40))
+		Expect(charged()).To(BeNumerically("~", 41, 1))
+	})
+
+	It("and racing patches store no more than the limit", func(ctx context.Context) {
+		shared := create(configMap(ns, "shared"))
+		apply(ns, "limit: 10, period: 24h, "+everyWrite)
+		Expect(together(40, func(i int) int { return set(ctx, fmt.Sprint("k", i), "v") })).To(Equal(10))
+		Expect(kube.Client.Get(ctx, client.ObjectKeyFromObject(shared), shared)).To(Succeed())
+		Expect(shared.Data).To(HaveLen(10))
+	})
+
+	It("when it changes nothing", func(ctx context.Context) {
+		create(configMap(ns, "shared"))
+		charged := meter()
+		for range 20 {
+			set(ctx, "k", "v")
+		}
+		Expect(charged()).To(BeEquivalentTo(20))
+	})
+
+	DescribeTable("when it deletes a pod", func(ctx context.Context, node string) {
+		spec := podSpec()
+		spec.NodeName = node
+		pod := create(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: ns, Name: "web"}, Spec: spec})
+		charged := meter()
+		Expect(kube.Client.Delete(ctx, pod)).To(Succeed())
+		Expect(client.IgnoreNotFound(kube.Client.Delete(ctx, pod, client.GracePeriodSeconds(0)))).To(Succeed())
+		Expect(charged()).To(BeEquivalentTo(1))
+	}, Entry("that has no node", ""), Entry("and then ends its grace period", "node"))
+
+	It("for each item of a collection", func(ctx context.Context) {
+		Expect(admitted(user(ns, "dev"), 5)).To(Equal(5))
+		charged := meter()
+		Expect(kube.Core.CoreV1().ConfigMaps(ns).DeleteCollection(ctx, metav1.DeleteOptions{},
+			metav1.ListOptions{FieldSelector: "metadata.name!=kube-root-ca.crt"})).To(Succeed())
+		Expect(charged()).To(BeEquivalentTo(5))
+	})
+
+	It("when it only poses as clean-up", func(ctx context.Context) {
+		held := configMap(ns, "held")
+		for i := range 100 {
+			held.Finalizers = append(held.Finalizers, fmt.Sprint("example.com/f", i))
+		}
+		Expect(kube.Client.Delete(ctx, create(held))).To(Succeed())
+		apply(ns, "limit: 0, period: 1h, "+everyWrite)
+
+		Expect(kube.Client.Patch(ctx, held, client.RawPatch(types.JSONPatchType,
+			[]byte(`[{"op":"remove","path":"/metadata/finalizers/0"}]`)))).To(beThrottled())
+		Expect(kube.Client.Delete(ctx, held, client.PropagationPolicy(metav1.DeletePropagationOrphan))).To(beThrottled())
+	})
+
+	It("when its review is 12 MB", func(ctx context.Context) {
+		large := configMap(ns, "large")
+		large.Data = map[string]string{"k": strings.Repeat("<", 1_000_000)}
+		create(large)
+		apply(ns, "limit: 1, period: 1h, "+everyWrite)
+		Expect(kube.Client.Update(ctx, large)).To(Succeed())
+		Expect(kube.Client.Update(ctx, large)).To(beThrottled())
+	})
+})

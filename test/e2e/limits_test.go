@@ -1,0 +1,174 @@
+package e2e_test
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"sluice.dev/sluice/test/internal/cluster"
+)
+
+var _ = Describe("A policy", func() {
+	var (
+		ns      string
+		replica *cluster.Replica
+	)
+	BeforeEach(func() { replica, ns = running(), newNamespace() })
+
+	DescribeTable("holds 64 parallel writers to 50 an hour, and leaves their neighbour alone", func(algorithm string, want int) {
+		runaway, neighbour := account(ns, "runaway"), account(ns, "neighbour")
+		apply(ns, "limit: 50, period: 1h, algorithm: "+algorithm)
+		Expect(together(64, func(int) int { return admitted(runaway, 3) })).To(Equal(want))
+		Expect(stored(ns)).To(Equal(want))
+		Expect(admitted(neighbour, want)).To(Equal(want))
+	},
+		Entry("TokenBucket", "TokenBucket", 50),
+		Entry("LeakyBucket", "LeakyBucket", 1),
+		Entry("FixedWindow", "FixedWindow", 50),
+		Entry("SlidingWindow", "SlidingWindow", 50),
+	)
+
+	It("gives the members of a group an override's limit", func() {
+		apply(ns, "limit: 5, period: 1h, per: [User], overrides: [{name: ops, subjects: [{kind: Group, name: ops}], limit: 50}]")
+		Expect(admitted(user(ns, "a"), 10)).To(Equal(5))
+		Expect(admitted(user(ns, "b"), 10)).To(Equal(5))
+		Expect(admitted(user(ns, "c", "ops"), 60)).To(Equal(50))
+	})
+
+	It("charges a total nothing for what another policy refused", func() {
+		apply(ns, "limit: 3, period: 1h, per: [User]")
+		apply(ns, "limit: 10, period: 1h, per: [Namespace]")
+		Expect(admitted(user(ns, "greedy"), 100)).To(Equal(3))
+		Expect(together(4, func(i int) int { return admitted(user(ns, fmt.Sprint("other-", i)), 5) })).To(Equal(7))
+	})
+
+	It("in Audit mode records, and changes nothing for one that enforces", func() {
+		apply(ns, "limit: 100, period: 1h")
+		trial := apply(ns, "limit: 10, period: 1h, mode: Audit")
+		w := user(ns, "dev")
+		Expect(admitted(w, 50)).To(Equal(50))
+		Expect(replica.Metric("sluice_decisions_total", keyOf(trial), "audited")).To(BeEquivalentTo(40))
+		Expect(admitted(w, 51)).To(Equal(50))
+	})
+
+	It("in Warn mode warns kubectl's user", func(ctx context.Context) {
+		policy := apply(ns, "limit: 0, period: 1h, mode: Warn")
+		_, err := kube.Run("", "kubectl", "create", "configmap", "a", "-n", ns, "--warnings-as-errors")
+		Expect(err).To(MatchError(ContainSubstring("Warning: RateLimitPolicy %s: admin is over 0 per 1h", keyOf(policy))))
+		Expect(kube.Core.CoreV1().ConfigMaps(ns).Get(ctx, "a", metav1.GetOptions{})).Error().NotTo(HaveOccurred())
+	})
+
+	DescribeTable("keeps the 8 of 10 that were used across an edit", func(change string, left int) {
+		policy, w := apply(ns, "limit: 10, period: 1h"), user(ns, "dev")
+		Expect(admitted(w, 8)).To(Equal(8))
+		edit(policy, change)
+		Expect(admitted(w, 20)).To(Equal(left))
+	},
+		Entry("of a label", `{"metadata":{"labels":{"a":"b"}}}`, 2),
+		Entry("up to 20", `{"spec":{"limit":20}}`, 12),
+		Entry("but not of the period", `{"spec":{"period":"2h"}}`, 10),
+	)
+
+	It("tells the true wait when 8 are used and the limit falls to 5", func(ctx context.Context) {
+		policy, w := apply(ns, "limit: 10, period: 1h"), user(ns, "dev")
+		Expect(admitted(w, 8)).To(Equal(8))
+		edit(policy, `{"spec":{"limit":5}}`)
+		Expect(w.Create(ctx)).To(MatchError(MatchRegexp(`over 5 per 1h; retry in (48m|47m\d+s)$`)))
+	})
+
+	It("drops its buckets and its series when it is deleted", func() {
+		policy := apply(ns, "limit: 1, period: 1h")
+		Expect(admitted(user(ns, "dev"), 2)).To(Equal(1))
+		Expect(replica.Metric("sluice_buckets")).To(BeEquivalentTo(1))
+		remove(policy)
+		Eventually(replica.Metric).WithArguments("sluice_buckets").Should(BeZero())
+		Expect(admitted(user(ns, "dev"), 2)).To(Equal(2))
+	})
+
+	It("charges nothing for dry runs", func(ctx context.Context) {
+		apply(ns, "limit: 3, period: 1h")
+		w := user(ns, "dev")
+		for range 50 {
+			must(w.CoreV1().ConfigMaps(ns).Create(ctx, configMap(ns, "dry"), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}))
+		}
+		Expect(admitted(w, 5)).To(Equal(3))
+	})
+
+	It("gives Events one budget through both of their groups", func(ctx context.Context) {
+		apply(ns, `limit: 10, period: 1h, per: [Namespace], resourceRules: [{apiGroups: [""], resources: [events]}]`)
+		metadata, about := metav1.ObjectMeta{Namespace: ns, GenerateName: "e-"}, corev1.ObjectReference{Namespace: ns}
+		for i := range 8 {
+			Expect(passes(kube.Client.Create(ctx, &corev1.Event{ObjectMeta: metadata, InvolvedObject: about}))).To(Equal(i < 5))
+			Expect(passes(kube.Client.Create(ctx, &eventsv1.Event{
+				ObjectMeta: metadata, Regarding: about, EventTime: metav1.NowMicro(), Type: "Normal",
+				ReportingController: "example.com/test", ReportingInstance: "test", Action: "Test", Reason: "Test",
+			}))).To(Equal(i < 5))
+		}
+	})
+
+	It("paces a client-go loop, which sees no error", func(ctx context.Context) {
+		apply(ns, "limit: 10, period: 1s, burst: 10")
+		began := time.Now()
+		for i := range 100 {
+			must(kube.Core.CoreV1().ConfigMaps(ns).Create(ctx, configMap(ns, fmt.Sprint("c", i)), metav1.CreateOptions{}))
+		}
+		Expect(time.Since(began)).To(BeNumerically("~", 10500*time.Millisecond, 1500*time.Millisecond))
+	})
+
+	It("spaces the writes that a leaky bucket holds", func() {
+		apply(ns, "algorithm: LeakyBucket, limit: 10, period: 1s")
+		w, began := user(ns, "dev"), time.Now()
+		Expect(together(8, func(int) int { return admitted(w, 1) })).To(Equal(8))
+		Expect(time.Since(began)).To(BeNumerically(">=", 700*time.Millisecond))
+	})
+
+	It("fails kubectl at once when the wait is long, and says why", func() {
+		policy := apply(ns, "limit: 1, period: 1h")
+		kubectl("create", "configmap", "a", "-n", ns)
+		Expect(kube.Run("", "kubectl", "create", "configmap", "b", "-n", ns)).Error().To(MatchError(
+			MatchRegexp(`RateLimitPolicy %s: admin is over 1 per 1h; retry in (1h|59m\d+s)`, keyOf(policy))))
+		Expect(replica.Metric("sluice_decisions_total", keyOf(policy), "refused")).To(BeEquivalentTo(1), "kubectl must not retry")
+	})
+
+	It("gives one user 3 namespaces, not 3 in each", func(ctx context.Context) {
+		apply("", "limit: 3, period: 1h, resourceRules: [{resources: [namespaces]}]")
+		for i := range 6 {
+			Expect(passes(kube.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "n-"}}))).To(Equal(i < 3))
+		}
+	})
+
+	It("follows a namespace's labels as they change", func(ctx context.Context) {
+		apply("", "limit: 0, period: 1h, namespaceSelector: {matchLabels: {frozen: today}}")
+		w := user(ns, "dev")
+		Expect(w.Create(ctx)).To(Succeed())
+		kubectl("label", "namespace", ns, "frozen=today")
+		Eventually(ctx, w.Create).WithTimeout(10 * time.Second).Should(beThrottled())
+		kubectl("label", "namespace", ns, "frozen-")
+		Eventually(ctx, w.Create).WithTimeout(10 * time.Second).Should(Succeed())
+	})
+
+	It("limits exec, which arrives as CONNECT", func(ctx context.Context) {
+		create(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: ns, Name: "web"}, Spec: podSpec()})
+		apply(ns, "limit: 0, period: 1h, resourceRules: [{resources: [pods/exec], operations: [CONNECT]}]")
+		Expect(kube.Core.CoreV1().RESTClient().Post().Namespace(ns).Resource("pods").Name("web").SubResource("exec").
+			Param("command", "true").Param("stdout", "true").Do(ctx).Error()).To(beThrottled())
+	})
+
+	It("has the API server make no call for another namespace", func(ctx context.Context) {
+		apply(ns, "limit: 0, period: 1h, "+everyWrite)
+		calls := func() float64 {
+			scrape := must(kube.Core.CoreV1().RESTClient().Get().AbsPath("/metrics").DoRaw(ctx))
+			return must(cluster.SumOf(string(scrape), "apiserver_admission_webhook_request_total", "limit.sluice.dev"))
+		}
+		other, before := newNamespace(), calls()
+		Expect(admitted(user(other, "dev"), 10)).To(Equal(10))
+		Expect(admitted(user(ns, "dev"), 1)).To(BeZero())
+		Expect(calls()).To(Equal(before + 1))
+	})
+})
