@@ -18,7 +18,7 @@ export PATH := $(TOOLS)/bin:$(KUBERNETES)/bin:$(HELM)/bin:$(VALKEY)/bin:$(PROMET
 # The env makes sure of a lookup in the PATH above, which an old make would skip.
 RUN := env
 
-.PHONY: help build image test demo demo-cluster generate verify lint
+.PHONY: help build image test demo demo-cluster generate picture verify lint
 
 help: ## List the targets
 	@awk -F ':.*## ' 'NF == 2 { printf "%-14s %s\n", $$1, $$2 }' Makefile
@@ -38,8 +38,11 @@ demo: $(KUBERNETES)/.installed $(HELM)/.installed ## Flood a local cluster under
 demo-cluster: build $(KUBERNETES)/.installed $(HELM)/.installed ## Run a local cluster with Sluice until interrupted
 	go run ./test/demo -stay
 
-generate: $(TOOLS)/bin/controller-gen $(HELM)/.installed ## Write the CRDs, deep copies and kustomize install
+generate: picture $(TOOLS)/bin/controller-gen $(HELM)/.installed ## Write the CRDs, deep copies and kustomize install
 	hack/generate.sh
+
+picture: ## Draw the README's picture with the real limiter
+	go run ./hack/picture >docs/algorithms.svg
 
 verify: ## Fail if a generated file or go.mod is out of date
 	hack/verify.sh
