@@ -4,6 +4,8 @@ KUBERNETES_VERSION ?= 1.34.3
 IMAGE ?= sluice:0.1.0
 # Passed to go test, such as TEST_ARGS='./test/e2e -ginkgo.focus=certificates'.
 TEST_ARGS ?= ./...
+# The parts that make bench runs, such as BENCH='webhook soak'. None means all but soak.
+BENCH ?=
 
 TOOLS := $(CURDIR)/.tools
 KUBERNETES := $(TOOLS)/kubernetes-$(KUBERNETES_VERSION)
@@ -18,7 +20,7 @@ export PATH := $(TOOLS)/bin:$(KUBERNETES)/bin:$(HELM)/bin:$(VALKEY)/bin:$(PROMET
 # The env makes sure of a lookup in the PATH above, which an old make would skip.
 RUN := env
 
-.PHONY: help build image test demo demo-cluster generate picture verify lint
+.PHONY: help build image test demo demo-cluster bench generate picture verify lint
 
 help: ## List the targets
 	@awk -F ':.*## ' 'NF == 2 { printf "%-14s %s\n", $$1, $$2 }' Makefile
@@ -38,6 +40,9 @@ demo: $(KUBERNETES)/.installed $(HELM)/.installed ## Flood a local cluster under
 demo-cluster: build $(KUBERNETES)/.installed $(HELM)/.installed ## Run a local cluster with Sluice until interrupted
 	go run ./test/demo -stay
 
+bench: $(addsuffix /.installed,$(KUBERNETES) $(HELM) $(VALKEY)) ## Measure Sluice beside its peers
+	go -C test/bench run . $(BENCH)
+
 generate: picture $(TOOLS)/bin/controller-gen $(HELM)/.installed ## Write the CRDs, deep copies and kustomize install
 	hack/generate.sh
 
@@ -49,7 +54,9 @@ verify: ## Fail if a generated file or go.mod is out of date
 
 lint: $(LINT)/.installed $(HELM)/.installed ## Run go vet, golangci-lint and helm lint
 	go vet ./...
+	go -C test/bench vet ./...
 	$(RUN) golangci-lint run ./...
+	cd test/bench && golangci-lint run ./...
 	$(RUN) helm lint --strict --kube-version $(KUBERNETES_VERSION) charts/sluice
 
 $(KUBERNETES)/.installed:

@@ -131,6 +131,7 @@ var _ = Describe("An operator can see", func() {
 
 	It("why, by the installation's own protection, and at no cost", func(ctx context.Context) {
 		running("protected.groups={rescue}")
+		tenant := must(kube.WriteKubeconfig(must(kube.AddWriter(ctx, ns, "tenant"))))
 		kubectl("label", "namespace", ns, "tier=tenant")
 		tenants := apply("", "limit: 1, period: 1h, namespaceSelector: {matchLabels: {tier: tenant}}")
 		other := apply(ns, "limit: 1, period: 1h, subjects: [{kind: User, name: other}]")
@@ -144,7 +145,6 @@ var _ = Describe("An operator can see", func() {
 		Expect(kube.Run("", kube.Binary, "explain", "create", "podz")).Error().To(MatchError(ContainSubstring(`exit status 1: error: the cluster has no resource "podz"`)))
 
 		By("as a tenant, who may read less")
-		tenant := must(kube.WriteKubeconfig(must(kube.AddWriter(ctx, ns, "tenant"))))
 		Expect(sluice("explain", "--kubeconfig", tenant, "create", "pods", "-n", ns)).To(ContainSubstring(keyOf(other)))
 		Expect(admitted(user(ns, "dev"), 2)).To(Equal(1))
 	})

@@ -1,0 +1,144 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/sethvargo/go-limiter/memorystore"
+	"github.com/throttled/throttled/v2"
+	"github.com/throttled/throttled/v2/store/memstore"
+	ulule "github.com/ulule/limiter/v3"
+	ululememory "github.com/ulule/limiter/v3/drivers/store/memory"
+	xrate "golang.org/x/time/rate"
+
+	"sluice.dev/sluice/limiter"
+)
+
+// Every limiter gets this limit. Spread over the keys, it admits every call.
+const (
+	keyCount     = 100_000
+	memoryLimit  = 1_000_000
+	memoryPeriod = 24 * time.Hour
+)
+
+// A library makes an empty limiter, which makes a function for each caller.
+type library struct {
+	name string
+	open func(context.Context) (newCaller func() takeFunc, err error)
+}
+
+type takeFunc func(key string) error
+
+func shared(take takeFunc) func() takeFunc { return func() takeFunc { return take } }
+
+func ours(name string, algorithm limiter.Algorithm) library {
+	return library{name, func(ctx context.Context) (func() takeFunc, error) {
+		store := limiter.NewMemory(limiter.MemoryOptions{})
+		return func() takeFunc {
+			checks := []limiter.Check{{Group: "policy", Limit: limiter.Limit{
+				Algorithm: algorithm, Requests: memoryLimit, Period: memoryPeriod, MaxDelay: memoryPeriod,
+			}}}
+			return func(key string) error {
+				checks[0].Key = key
+				_, err := store.Take(ctx, checks, 1)
+				return err
+			}
+		}, nil
+	}}
+}
+
+func peers() []library {
+	return []library{
+		{"x/time/rate in a sync.Map", func(context.Context) (func() takeFunc, error) {
+			var limiters sync.Map
+			return shared(func(key string) error {
+				l, ok := limiters.Load(key)
+				if !ok {
+					l, _ = limiters.LoadOrStore(key, xrate.NewLimiter(xrate.Every(memoryPeriod/memoryLimit), memoryLimit))
+				}
+				l.(*xrate.Limiter).Allow()
+				return nil
+			}), nil
+		}},
+		{"sethvargo/go-limiter", func(ctx context.Context) (func() takeFunc, error) {
+			store, err := memorystore.New(&memorystore.Config{Tokens: memoryLimit, Interval: memoryPeriod})
+			return shared(func(key string) error {
+				_, _, _, _, err := store.Take(ctx, key)
+				return err
+			}), err
+		}},
+		{"throttled", func(ctx context.Context) (func() takeFunc, error) {
+			store, err := memstore.NewCtx(0)
+			if err != nil {
+				return nil, err
+			}
+			l, err := throttled.NewGCRARateLimiterCtx(store, throttled.RateQuota{MaxRate: throttled.PerDay(memoryLimit), MaxBurst: memoryLimit})
+			if err != nil {
+				return nil, err
+			}
+			l.SetMaxCASAttemptsLimit(1000)
+			return shared(func(key string) error {
+				_, _, err := l.RateLimitCtx(ctx, key, 1)
+				return err
+			}), nil
+		}},
+		{"ulule/limiter", func(ctx context.Context) (func() takeFunc, error) {
+			l := ulule.New(ululememory.NewStore(), ulule.Rate{Limit: memoryLimit, Period: memoryPeriod})
+			return shared(func(key string) error {
+				_, err := l.Get(ctx, key)
+				return err
+			}), nil
+		}},
+	}
+}
+
+func benchMemory(ctx context.Context) error {
+	keys := make([]string, keyCount)
+	for i := range keys {
+		keys[i] = fmt.Sprintf("system:serviceaccount:team-%d:runner", i)
+	}
+	libraries := append(append([]library{ours("Sluice, TokenBucket", limiter.TokenBucket)}, peers()...),
+		ours("Sluice, LeakyBucket", limiter.LeakyBucket), ours("Sluice, FixedWindow", limiter.FixedWindow), ours("Sluice, SlidingWindow", limiter.SlidingWindow))
+
+	fmt.Println("\nIn memory, with 100,000 keys")
+	var spread, hot []contender
+	for _, l := range libraries {
+		before := liveHeap()
+		newCaller, err := l.open(ctx)
+		if err != nil {
+			return err
+		}
+		take := newCaller()
+		for _, key := range keys {
+			if err := take(key); err != nil {
+				return err
+			}
+		}
+		fmt.Printf("  %-27s%4d bytes a bucket, %v allocations a call\n", l.name, (liveHeap()-before)/keyCount,
+			testing.AllocsPerRun(1000, func() { _ = take(keys[1]) }))
+
+		over := func(keys []string) contender {
+			return rate(l.name, 1e6, runtime.GOMAXPROCS(0), 300*time.Millisecond, func(int) func(int) error {
+				take := newCaller()
+				return func(int) error { return take(keys[rand.IntN(len(keys))]) }
+			})
+		}
+		spread, hot = append(spread, over(keys)), append(hot, over(keys[:1]))
+	}
+	if err := compare(ctx, "In memory, 100,000 keys at random, a caller for each core", "M/s", 9, spread...); err != nil {
+		return err
+	}
+	return compare(ctx, "In memory, one hot key", "M/s", 5, hot...)
+}
+
+func liveHeap() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}

@@ -1,0 +1,128 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/go-redis/redis_rate/v10"
+	"github.com/redis/go-redis/v9"
+	"golang.org/x/sync/errgroup"
+
+	"sluice.dev/sluice/internal/failover"
+	"sluice.dev/sluice/internal/testproc"
+	"sluice.dev/sluice/limiter"
+	"sluice.dev/sluice/limiter/valkey"
+	"sluice.dev/sluice/test/internal/cluster"
+)
+
+const valkeyCallers = 64
+
+func benchValkey(ctx context.Context) error {
+	dir, err := os.MkdirTemp("", "sluice-bench-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	port := testproc.FreePort()
+	server, err := testproc.Start(dir, nil, "valkey-server", "--bind", "127.0.0.1", "--port", strconv.Itoa(port), "--save", "")
+	if err != nil {
+		return err
+	}
+	defer server.Kill()
+
+	store, err := valkey.New(valkey.Options{URL: "valkey://" + testproc.Address(port), Installation: "bench"})
+	if err != nil {
+		return err
+	}
+	if err := cluster.Await(ctx, store.Connect); err != nil {
+		return err
+	}
+	defer store.Close()
+	client := redis.NewClient(&redis.Options{Addr: testproc.Address(port), PoolSize: valkeyCallers})
+	defer func() { _ = client.Close() }()
+	peer := redis_rate.NewLimiter(client)
+
+	for _, work := range []struct {
+		title               string
+		limits, limit, keys int
+	}{
+		{"one limit", 1, 100_000, 10_000}, {"three limits", 3, 100_000, 10_000}, {"a client that is already refused", 1, 1, 1},
+	} {
+		groups := []string{work.title, "second", "third"}[:work.limits]
+		key := func() string { return strconv.Itoa(rand.IntN(work.keys)) }
+		check := func(admitted bool, err error) error { return expect(true, admitted || work.limit == 1, err) }
+		err := compare(ctx, "Valkey, 64 callers, "+work.title, "k/s", 7,
+			rate("Sluice", 1e3, valkeyCallers, time.Second, func(int) func(int) error {
+				checks := make([]limiter.Check, len(groups))
+				return func(int) error {
+					for i, group := range groups {
+						checks[i] = limiter.Check{Group: group, Key: key(), Limit: limiter.Limit{Requests: work.limit, Period: 24 * time.Hour}}
+					}
+					verdict, err := store.Take(ctx, checks, 1)
+					return check(verdict.Admitted(), err)
+				}
+			}),
+			rate("redis_rate", 1e3, valkeyCallers, time.Second, func(int) func(int) error {
+				return func(int) error {
+					for _, group := range groups {
+						result, err := peer.Allow(ctx, group+key(), redis_rate.Limit{Rate: work.limit, Burst: work.limit, Period: 24 * time.Hour})
+						if err := check(err == nil && result.Allowed == 1, err); err != nil {
+							return err
+						}
+					}
+					return nil
+				}
+			}))
+		if err != nil {
+			return err
+		}
+	}
+	return benchFreeze(ctx, store, server)
+}
+
+// benchFreeze times the decisions that meet a frozen server.
+func benchFreeze(ctx context.Context, shared *valkey.Store, server *testproc.Process) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	store := failover.New(shared, limiter.NewMemory(limiter.MemoryOptions{}), logr.Discard())
+	go func() { _ = store.Start(ctx) }()
+
+	slowest := func() (float64, error) {
+		longest := make([]time.Duration, valkeyCallers)
+		var group errgroup.Group
+		for caller := range longest {
+			group.Go(func() error {
+				began := time.Now()
+				_, err := store.Take(ctx, []limiter.Check{{Limit: limiter.Limit{Requests: 1_000_000, Period: time.Second}}}, 1)
+				longest[caller] = time.Since(began)
+				return err
+			})
+		}
+		err := group.Wait()
+		return slices.Max(longest).Seconds() * 1e3, err
+	}
+	var known []float64
+	err := compare(ctx, "Valkey frozen, the slowest of 64 decisions", "ms", 5, contender{"as it freezes", func() (float64, error) {
+		if err := cluster.Await(ctx, func() error { return expect(true, store.Tried() && !store.Down(), nil) }); err != nil {
+			return 0, err
+		}
+		server.Signal(syscall.SIGSTOP)
+		defer server.Signal(syscall.SIGCONT)
+		first, err := slowest()
+		next, nextErr := slowest()
+		known = append(known, next)
+		return first, errors.Join(err, nextErr)
+	}})
+	if err == nil {
+		fmt.Printf("  once that is known  %.3f ms\n", median(known))
+	}
+	return err
+}
