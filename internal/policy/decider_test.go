@@ -14,6 +14,7 @@ import (
 	"sluice.dev/sluice/internal/policy"
 	"sluice.dev/sluice/internal/policytest"
 	"sluice.dev/sluice/internal/storetest"
+	"sluice.dev/sluice/limiter"
 )
 
 var _ = Describe("Deciding", func() {
@@ -211,4 +212,24 @@ var _ = Describe("Deciding", func() {
 			Expect(decide(by(replicaSets), ownedBy("b"))).To(And(HaveField("Refusal", Not(BeNil())), HaveField("RetryAfter", BeZero())))
 		})
 	})
+})
+
+// recorder is a store that keeps the checks of the last request.
+type recorder struct{ checks []limiter.Check }
+
+func (r *recorder) Take(_ context.Context, checks []limiter.Check, _ int) (limiter.Verdict, error) {
+	r.checks = checks
+	return limiter.Verdict{}, nil
+}
+
+// A release has stored counts under a hash of these names. They never change.
+var _ = It("names a bucket as format v1 does", func(ctx context.Context) {
+	store, decider := &recorder{}, policytest.NewDecider(storetest.Start)
+	decider.Store = store
+	policies := policy.NewSnapshot([]*policy.Policy{policytest.Compile("team-a", "p",
+		`algorithm: SlidingWindow, per: [User, Owner, Object], overrides: [{name: ci, limit: 1, subjects: [{kind: User, name: "*"}]}]`)})
+	Expect(decider.Decide(ctx, policies, write(by("dev"), to("CREATE", "batch", "jobs"), ownedBy("rs")))).Error().NotTo(HaveOccurred())
+	Expect(store.checks).To(HaveExactElements(And(
+		HaveField("Group", "team-a.p/SlidingWindow/3600/10/Object/Owner/User"),
+		HaveField("Key", "2:ci3:dev6:team-a10:jobs.batch3:web10:ReplicaSet2:rs"))))
 })
