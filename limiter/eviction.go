@@ -79,7 +79,7 @@ func (m *Memory) makeRoom() {
 // evict drops the buckets of g that have the least to lose.
 func (m *Memory) evict(g *group, now int64) {
 	type candidate struct {
-		bucket   *bucket
+		id       bucketID
 		refusing int64 // for how much longer
 		used     int64
 	}
@@ -87,8 +87,8 @@ func (m *Memory) evict(g *group, now int64) {
 	for i := range g.shards {
 		s := &g.shards[i]
 		s.Lock()
-		for _, b := range s.buckets {
-			candidates = append(candidates, candidate{b, max(0, b.refusedUntil-now), b.used})
+		for e := range s.buckets.all() {
+			candidates = append(candidates, candidate{e.id, max(0, e.refusedUntil-now), e.used})
 		}
 		s.Unlock()
 	}
@@ -96,38 +96,29 @@ func (m *Memory) evict(g *group, now int64) {
 		return cmp.Or(cmp.Compare(a.refusing, b.refusing), cmp.Compare(a.used, b.used))
 	})
 
-	victims := map[*bucket]bool{}
+	victims := map[bucketID]bool{}
 	for _, c := range candidates[:len(candidates)/evictionShare+1] {
 		// No refusing bucket goes just to fill the batch.
 		if c.refusing > 0 && candidates[0].refusing == 0 {
 			break
 		}
-		victims[c.bucket] = true
+		victims[c.id] = true
 	}
-	evicted := m.drop(g, func(b *bucket) bool { return victims[b] })
+	evicted := m.drop(g, func(id bucketID, _ *bucket) bool { return victims[id] })
 	if m.onEvict != nil {
 		m.onEvict(g.name, evicted)
 	}
 }
 
 func (m *Memory) dropExpired(g *group, now int64) int {
-	return m.drop(g, func(b *bucket) bool { return b.expires <= now })
+	return m.drop(g, func(_ bucketID, b *bucket) bool { return b.expires <= now })
 }
 
-func (m *Memory) drop(g *group, unwanted func(*bucket) bool) (dropped int) {
+func (m *Memory) drop(g *group, unwanted func(bucketID, *bucket) bool) (dropped int) {
 	for i := range g.shards {
 		s := &g.shards[i]
 		s.Lock()
-		before := len(s.buckets)
-		for id, b := range s.buckets {
-			if unwanted(b) {
-				delete(s.buckets, id)
-			}
-		}
-		n := before - len(s.buckets)
-		if len(s.buckets) == 0 {
-			s.buckets = nil // a map never shrinks
-		}
+		n := s.buckets.drop(unwanted)
 		g.size.Add(int64(-n))
 		m.size.Add(int64(-n))
 		s.Unlock()

@@ -44,7 +44,10 @@ type Memory struct {
 	lastSweep int64
 }
 
-const shardsPerGroup = 16
+const (
+	shardBits      = 4
+	shardsPerGroup = 1 << shardBits
+)
 
 type group struct {
 	name   string
@@ -55,23 +58,18 @@ type group struct {
 
 type shard struct {
 	sync.Mutex
-	buckets map[bucketID]*bucket
+	buckets table
 	retired bool // the group has left the store
 }
 
-// A bucketID is a 128-bit hash under random seeds. It stands for a key so that
-// the size of a bucket does not depend on text that a client chooses.
-type bucketID [2]uint64
-
 // A place is where one check of a request has its bucket.
 type place struct {
-	check  *Check
-	rule   rule
-	id     bucketID
-	group  *group
-	shard  *shard
-	order  uint64 // every request locks its shards in this order
-	bucket *bucket
+	check *Check
+	rule  rule
+	id    bucketID
+	group *group
+	shard *shard
+	order uint64 // every request locks its shards in this order
 }
 
 // NewMemory returns an empty store.
@@ -111,16 +109,12 @@ func (m *Memory) Take(_ context.Context, checks []Check, cost int) (Verdict, err
 	now := m.now()
 	for i := range places {
 		p := &places[i]
-		p.bucket = p.shard.buckets[p.id]
-		p.check.Verdict = p.rule.weigh(p.bucket, now, int64(cost))
+		p.check.Verdict = p.rule.weigh(p.shard.buckets.find(p.id), now, int64(cost))
 	}
 	verdict := Combine(checks)
 	for i := range places {
 		if p := &places[i]; verdict.Admitted() && p.check.Verdict.Admitted() {
-			if p.bucket == nil {
-				m.insert(p)
-			}
-			p.rule.charge(p.bucket, now, int64(cost))
+			p.rule.charge(m.findOrInsert(p), now, int64(cost))
 		}
 	}
 	unlock(places)
@@ -136,7 +130,7 @@ func (m *Memory) locate(checks []Check, places []place) {
 		c, p := &checks[i], &places[i]
 		p.check = c
 		p.rule = c.Limit.rule()
-		p.id = bucketID{maphash.String(m.seeds[0], c.Key), maphash.String(m.seeds[1], c.Key) ^ uint64(p.rule.shape())}
+		p.id = bucketID{maphash.String(m.seeds[0], c.Key) | 1<<shardBits, maphash.String(m.seeds[1], c.Key) ^ uint64(p.rule.shape())}
 		p.group = m.group(c.Group)
 		p.shard = &p.group.shards[p.id[0]%shardsPerGroup]
 		p.order = p.group.order*shardsPerGroup + p.id[0]%shardsPerGroup
@@ -154,14 +148,13 @@ func (m *Memory) group(name string) *group {
 	return g.(*group)
 }
 
-func (m *Memory) insert(p *place) {
-	if p.shard.buckets == nil {
-		p.shard.buckets = map[bucketID]*bucket{}
+func (m *Memory) findOrInsert(p *place) *bucket {
+	if b := p.shard.buckets.find(p.id); b != nil {
+		return b
 	}
-	p.bucket = &bucket{expires: math.MinInt64}
-	p.shard.buckets[p.id] = p.bucket
 	p.group.size.Add(1)
 	m.size.Add(1)
+	return p.shard.buckets.insert(p.id, bucket{expires: math.MinInt64})
 }
 
 // lock locks each shard once, and reports whether all are still in the store.

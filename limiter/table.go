@@ -1,0 +1,89 @@
+package limiter
+
+import (
+	"iter"
+	"math/bits"
+)
+
+// A bucketID is a hash of 127 bits under random seeds, and never zero. It stands
+// for a key so that the size of a bucket does not depend on text that a client chooses.
+type bucketID [2]uint64
+
+// A table is a hash table with its buckets inline, found by linear probing. An
+// entry fills one cache line, where a map of pointers would touch three. The
+// zero value is empty.
+type table struct {
+	entries []entry
+	len     int
+}
+
+type entry struct {
+	id bucketID // zero if the entry is free
+	bucket
+}
+
+// find returns nil if there is no such bucket. The next insert or drop may move it.
+func (t *table) find(id bucketID) *bucket {
+	if t.len > 0 {
+		if e := t.probe(id); e.id == id {
+			return &e.bucket
+		}
+	}
+	return nil
+}
+
+// probe returns the entry of id, or the free one where it would go.
+func (t *table) probe(id bucketID) *entry {
+	i, _ := bits.Mul64(id[0], uint64(len(t.entries)))
+	for {
+		if e := &t.entries[i]; e.id == id || e.id == (bucketID{}) {
+			return e
+		}
+		if i++; i == uint64(len(t.entries)) {
+			i = 0
+		}
+	}
+}
+
+// insert adds a bucket that the table does not have.
+func (t *table) insert(id bucketID, b bucket) *bucket {
+	if t.len++; t.len*6 > len(t.entries)*5 {
+		t.rebuild()
+	}
+	e := t.probe(id)
+	*e = entry{id, b}
+	return &e.bucket
+}
+
+// drop removes the unwanted buckets, and gives their memory back.
+func (t *table) drop(unwanted func(bucketID, *bucket) bool) (dropped int) {
+	for e := range t.all() {
+		if unwanted(e.id, &e.bucket) {
+			*e = entry{}
+			dropped++
+		}
+	}
+	if t.len -= dropped; dropped > 0 {
+		t.rebuild() // a hole would end a probe early
+	}
+	return dropped
+}
+
+// rebuild leaves the table two thirds full, which is 96 bytes for a bucket.
+func (t *table) rebuild() {
+	old := *t
+	t.entries = make([]entry, (t.len*3+1)/2)
+	for e := range old.all() {
+		*t.probe(e.id) = *e
+	}
+}
+
+func (t *table) all() iter.Seq[*entry] {
+	return func(yield func(*entry) bool) {
+		for i := range t.entries {
+			if e := &t.entries[i]; e.id != (bucketID{}) && !yield(e) {
+				return
+			}
+		}
+	}
+}
