@@ -26,6 +26,9 @@ const (
 	smallBody  = 64 << 10
 	bodyBudget = 48 << 20
 
+	// Bodies up to mediumBody reuse a buffer of that size.
+	mediumBody = 2 << 20
+
 	bodyTimeout  = 10 * time.Second
 	queueTimeout = 30 * time.Second // the longest that an API server waits for a webhook
 )
@@ -38,15 +41,13 @@ type fault struct {
 
 // A reader reads reviews within a bounded amount of memory and time.
 type reader struct {
-	budget  *semaphore.Weighted
-	buffers sync.Pool // of *bytes.Buffer, for small bodies
+	budget        *semaphore.Weighted
+	small, medium sync.Pool // of *bytes.Buffer
 }
 
 func newReader() *reader {
-	return &reader{
-		budget:  semaphore.NewWeighted(bodyBudget),
-		buffers: sync.Pool{New: func() any { return new(bytes.Buffer) }},
-	}
+	newBuffer := func() any { return new(bytes.Buffer) }
+	return &reader{budget: semaphore.NewWeighted(bodyBudget), small: sync.Pool{New: newBuffer}, medium: sync.Pool{New: newBuffer}}
 }
 
 func (rd *reader) read(rw http.ResponseWriter, r *http.Request) (uid string, w *policy.Write, f *fault) {
@@ -54,16 +55,16 @@ func (rd *reader) read(rw http.ResponseWriter, r *http.Request) (uid string, w *
 		return "", nil, f
 	}
 
-	var body *bytes.Buffer
-	size := r.ContentLength
-	if size < 0 {
-		size = maxBody
+	size, pool := r.ContentLength, &rd.small
+	switch {
+	case size < 0:
+		size, pool = maxBody, nil
+	case size > mediumBody:
+		pool = nil
+	case size > smallBody:
+		size, pool = mediumBody, &rd.medium
 	}
-	if size <= smallBody {
-		body = rd.buffers.Get().(*bytes.Buffer)
-		defer rd.buffers.Put(body)
-		body.Reset()
-	} else {
+	if size > smallBody {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), queueTimeout)
 		defer cancel()
 		if rd.budget.Acquire(ctx, size) != nil {
@@ -71,9 +72,16 @@ func (rd *reader) read(rw http.ResponseWriter, r *http.Request) (uid string, w *
 		}
 		defer rd.budget.Release(size)
 		limitReading(rw)
-		body = new(bytes.Buffer)
 	}
 
+	var body *bytes.Buffer
+	if pool == nil {
+		body = new(bytes.Buffer)
+	} else {
+		body = pool.Get().(*bytes.Buffer)
+		defer pool.Put(body)
+		body.Reset()
+	}
 	body.Grow(int(size) + bytes.MinRead)
 	_, err := body.ReadFrom(http.MaxBytesReader(rw, r.Body, maxBody))
 	if err == nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/policy"
@@ -38,6 +39,7 @@ type request struct {
 	UserInfo    struct {
 		Username string   `json:"username"`
 		Groups   []string `json:"groups"`
+		Extra    ignored  `json:"extra"`
 	} `json:"userInfo"`
 	Object    *object `json:"object"`
 	OldObject *object `json:"oldObject"`
@@ -45,6 +47,10 @@ type request struct {
 	Options   struct {
 		GracePeriodSeconds int64 `json:"gracePeriodSeconds"`
 	} `json:"options"`
+
+	Kind            ignored `json:"kind"`
+	RequestKind     ignored `json:"requestKind"`
+	RequestResource ignored `json:"requestResource"`
 }
 
 // An object is its metadata, and where it stands in the body of the review.
@@ -54,18 +60,16 @@ type object struct {
 }
 
 type metadata struct {
-	Name                       string            `json:"name"`
-	UID                        string            `json:"uid"`
-	ResourceVersion            string            `json:"resourceVersion"`
-	DeletionTimestamp          string            `json:"deletionTimestamp"`
-	DeletionGracePeriodSeconds int64             `json:"deletionGracePeriodSeconds"`
-	Labels                     map[string]string `json:"labels"`
-	Finalizers                 []ignored         `json:"finalizers"`
-	OwnerReferences            []struct {
-		Kind       string `json:"kind"`
-		Name       string `json:"name"`
-		Controller bool   `json:"controller"`
-	} `json:"ownerReferences"`
+	Name                       string                  `json:"name"`
+	UID                        string                  `json:"uid"`
+	ResourceVersion            string                  `json:"resourceVersion"`
+	DeletionTimestamp          string                  `json:"deletionTimestamp"`
+	DeletionGracePeriodSeconds int64                   `json:"deletionGracePeriodSeconds"`
+	Labels                     map[string]string       `json:"labels"`
+	Finalizers                 []ignored               `json:"finalizers"`
+	OwnerReferences            []metav1.OwnerReference `json:"ownerReferences"`
+
+	Annotations   ignored `json:"annotations"`
 	ManagedFields ignored `json:"managedFields"`
 }
 
@@ -159,18 +163,13 @@ func (o *object) reduce() *policy.Object {
 		return nil
 	}
 	m := &o.metadata
-	reduced := &policy.Object{
+	return &policy.Object{
 		UID:             m.UID,
 		ResourceVersion: m.ResourceVersion,
 		Labels:          m.Labels,
+		Owner:           policy.ControllerOf(m.OwnerReferences),
 		Finalizers:      len(m.Finalizers),
 		Terminating:     m.DeletionTimestamp != "",
 		InGracePeriod:   m.DeletionGracePeriodSeconds > 0,
 	}
-	for _, owner := range m.OwnerReferences {
-		if owner.Controller {
-			reduced.Owner = policy.Owner{Kind: owner.Kind, Name: owner.Name}
-		}
-	}
-	return reduced
 }

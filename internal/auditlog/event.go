@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/policy"
@@ -120,13 +121,9 @@ type body struct {
 	Kind     string   `json:"kind"`
 	DryRun   []string `json:"dryRun"`
 	Metadata struct {
-		Name   string            `json:"name"`
-		Labels map[string]string `json:"labels"`
-		Owners []struct {
-			Kind       string `json:"kind"`
-			Name       string `json:"name"`
-			Controller bool   `json:"controller"`
-		} `json:"ownerReferences"`
+		Name   string                  `json:"name"`
+		Labels map[string]string       `json:"labels"`
+		Owners []metav1.OwnerReference `json:"ownerReferences"`
 	} `json:"metadata"`
 }
 
@@ -141,12 +138,8 @@ func (e *Event) addBodies(w *policy.Write) {
 		if b.Kind == "DeleteOptions" {
 			w.DryRun = w.DryRun || len(b.DryRun) > 0
 		} else if b.Kind != "" && b.Kind != "Status" {
-			w.Name, w.Object = cmp.Or(w.Name, b.Metadata.Name), &policy.Object{Labels: b.Metadata.Labels}
-			for _, owner := range b.Metadata.Owners {
-				if owner.Controller {
-					w.Object.Owner = policy.Owner{Kind: owner.Kind, Name: owner.Name}
-				}
-			}
+			w.Name = cmp.Or(w.Name, b.Metadata.Name)
+			w.Object = &policy.Object{Labels: b.Metadata.Labels, Owner: policy.ControllerOf(b.Metadata.Owners)}
 		}
 	}
 }

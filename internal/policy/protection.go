@@ -2,6 +2,7 @@ package policy
 
 import (
 	"slices"
+	"strings"
 
 	"sluice.dev/sluice/api/v1alpha1"
 )
@@ -130,4 +131,6 @@ func WorkloadControllers() []string {
 	}
 }
 
-func isWorkloadController(user string) bool { return slices.Contains(WorkloadControllers(), user) }
+func isWorkloadController(user string) bool {
+	return strings.HasSuffix(user, "-controller") && slices.Contains(WorkloadControllers(), user)
+}

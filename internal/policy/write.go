@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
 	"sluice.dev/sluice/api/v1alpha1"
 )
 
@@ -43,6 +46,16 @@ type Object struct {
 // An Owner is an object's controller. The zero value is none.
 type Owner struct {
 	Kind, Name string
+}
+
+// ControllerOf returns the owner that controls an object, if one does.
+func ControllerOf(owners []metav1.OwnerReference) Owner {
+	for i := range owners {
+		if o := &owners[i]; ptr.Deref(o.Controller, false) {
+			return Owner{Kind: o.Kind, Name: o.Name}
+		}
+	}
+	return Owner{}
 }
 
 // A Resource is what a write goes to.

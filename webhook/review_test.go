@@ -1,0 +1,170 @@
+package webhook
+
+import (
+	"bytes"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/go-json-experiment/json/jsontext"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	admissionv1 "k8s.io/api/admission/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/utils/ptr"
+	"pgregory.net/rapid"
+
+	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/storetest"
+)
+
+// podReview was sent by kube-apiserver 1.34.
+//
+//go:embed testdata/pod-review.json
+var podReview []byte
+
+// decodeStandard does decodeReview's job with Kubernetes' own types and decoder.
+func decodeStandard(body []byte) (uid string, w *policy.Write, err error) {
+	var r admissionv1.AdmissionReview
+	if err := utiljson.Unmarshal(body, &r); err != nil || r.Request == nil {
+		return "", nil, errors.Join(err, errors.New("no request"))
+	}
+	q := r.Request
+	w = &policy.Write{
+		User: q.UserInfo.Username, Groups: q.UserInfo.Groups, Operation: v1alpha1.Operation(q.Operation),
+		Resource:  policy.Resource{Group: q.Resource.Group, Name: q.Resource.Resource, Subresource: q.SubResource},
+		Namespace: q.Namespace, Name: q.Name, DryRun: ptr.Deref(q.DryRun, false),
+		Unchanged: q.Object.Raw != nil && bytes.Equal(q.Object.Raw, q.OldObject.Raw),
+	}
+	var object, old metav1.PartialObjectMetadata
+	var options metav1.DeleteOptions
+	if err := errors.Join(decodeRaw(q.Object, &object), decodeRaw(q.OldObject, &old), decodeRaw(q.Options, &options)); err != nil {
+		return "", nil, err
+	}
+	w.Object, w.OldObject = reduceStandard(q.Object, &object), reduceStandard(q.OldObject, &old)
+	if w.Graceful = ptr.Deref(options.GracePeriodSeconds, 0) > 0; w.Name == "" {
+		w.Name = old.Name
+	}
+	return string(q.UID), w, nil
+}
+
+func decodeRaw(raw runtime.RawExtension, into runtime.Object) error {
+	if raw.Raw == nil {
+		return nil
+	}
+	return utiljson.Unmarshal(raw.Raw, into)
+}
+
+func reduceStandard(raw runtime.RawExtension, o *metav1.PartialObjectMetadata) *policy.Object {
+	if raw.Raw == nil {
+		return nil
+	}
+	reduced := &policy.Object{
+		UID: string(o.UID), ResourceVersion: o.ResourceVersion, Labels: o.Labels, Finalizers: len(o.Finalizers),
+		Terminating: o.DeletionTimestamp != nil, InGracePeriod: ptr.Deref(o.DeletionGracePeriodSeconds, 0) > 0,
+	}
+	if owner := metav1.GetControllerOf(o); owner != nil {
+		reduced.Owner = policy.Owner{Kind: owner.Kind, Name: owner.Name}
+	}
+	return reduced
+}
+
+func drawText() *rapid.Generator[string] {
+	return rapid.OneOf(rapid.SampledFrom([]string{"", "metadata", `"},"dryRun":true,"x":{"`, "<\u2028\\"}), rapid.StringN(0, 8, -1))
+}
+
+func drawObject(t *rapid.T) runtime.RawExtension {
+	text, labels := drawText(), rapid.MapOfN(drawText(), drawText(), 0, 3)
+	if rapid.IntRange(0, 3).Draw(t, "absent") == 0 {
+		return runtime.RawExtension{}
+	}
+	object := &corev1.ConfigMap{Data: labels.Draw(t, "data"), ObjectMeta: metav1.ObjectMeta{
+		Name: text.Draw(t, "name"), UID: types.UID(text.Draw(t, "uid")), ResourceVersion: text.Draw(t, "version"),
+		Labels: labels.Draw(t, "labels"), Annotations: labels.Draw(t, "annotations"), Finalizers: rapid.SliceOfN(text, 0, 10).Draw(t, "finalizers"),
+		DeletionTimestamp:          rapid.Ptr(rapid.Just(metav1.NewTime(storetest.Start())), true).Draw(t, "deletion"),
+		DeletionGracePeriodSeconds: rapid.Ptr(rapid.Int64Range(0, 30), true).Draw(t, "grace"),
+	}}
+	for range rapid.IntRange(0, 3).Draw(t, "owners") {
+		object.OwnerReferences = append(object.OwnerReferences, metav1.OwnerReference{
+			Kind: text.Draw(t, "kind"), Name: text.Draw(t, "owner"), Controller: rapid.Ptr(rapid.Bool(), true).Draw(t, "controller"),
+		})
+	}
+	return runtime.RawExtension{Object: object}
+}
+
+// drawReview draws a review with the fields of every object in a random order.
+func drawReview(t *rapid.T) []byte {
+	text := drawText()
+	q := &admissionv1.AdmissionRequest{
+		UID: "1", Resource: metav1.GroupVersionResource{Group: text.Draw(t, "group"), Resource: "r" + text.Draw(t, "resource")},
+		SubResource: text.Draw(t, "subresource"), Name: text.Draw(t, "name"), Namespace: text.Draw(t, "namespace"),
+		Operation: rapid.SampledFrom([]admissionv1.Operation{"CREATE", "UPDATE", "DELETE", "CONNECT"}).Draw(t, "operation"),
+		UserInfo:  authenticationv1.UserInfo{Username: text.Draw(t, "user"), Groups: rapid.SliceOfN(text, 0, 3).Draw(t, "groups")},
+		Object:    drawObject(t), OldObject: drawObject(t), DryRun: rapid.Ptr(rapid.Bool(), true).Draw(t, "dryRun"),
+		Options: runtime.RawExtension{Object: &metav1.DeleteOptions{GracePeriodSeconds: rapid.Ptr(rapid.Int64Range(0, 1), true).Draw(t, "grace")}},
+	}
+	if rapid.Bool().Draw(t, "unchanged") {
+		q.OldObject = q.Object
+	}
+	body, err := json.Marshal(&admissionv1.AdmissionReview{TypeMeta: metav1.TypeMeta{APIVersion: reviewVersion, Kind: reviewKind}, Request: q})
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+	return shuffled(t, body, map[string][]byte{})
+}
+
+// shuffled gives equal values an equal order, as one encoder would.
+func shuffled(t *rapid.T, value []byte, done map[string][]byte) []byte {
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(value, &fields) != nil || fields == nil {
+		return value
+	}
+	if done[string(value)] == nil {
+		var members [][]byte
+		for _, name := range rapid.Permutation(slices.Sorted(maps.Keys(fields))).Draw(t, "order") {
+			quoted, _ := json.Marshal(name)
+			members = append(members, slices.Concat(quoted, []byte(": "), shuffled(t, fields[name], done)))
+		}
+		done[string(value)] = slices.Concat([]byte("{"), bytes.Join(members, []byte(",\n")), []byte("}"))
+	}
+	return done[string(value)]
+}
+
+var _ = It("decodes a review as Kubernetes' own decoder does, in any order of fields", func() {
+	storetest.Property(func(t *rapid.T) {
+		g, body := NewWithT(t), drawReview(t)
+		_, want, err := decodeStandard(body)
+		g.Expect(err).NotTo(HaveOccurred())
+		uid, got, err := decodeReview(body)
+		g.Expect(err).NotTo(HaveOccurred())
+		clear(body) // the buffer goes back to its pool
+		g.Expect(uid).To(Equal("1"))
+		g.Expect(got).To(Equal(want))
+	})
+})
+
+func FuzzDecodeReview(f *testing.F) {
+	f.Add(podReview)
+	f.Add([]byte(creation))
+	f.Add(rapid.Custom(drawReview).Example(1))
+	f.Fuzz(func(t *testing.T, body []byte) {
+		uid, got, err := decodeReview(body)
+		if err == nil && !json.Valid(body) {
+			t.Fatal("accepted what is not JSON")
+		}
+		// Decoders differ on duplicate names, which no API server sends.
+		wantUID, want, wantErr := decodeStandard(body)
+		if err == nil && wantErr == nil && jsontext.Value(body).IsValid() {
+			g := NewWithT(t)
+			g.Expect(uid).To(Equal(wantUID))
+			g.Expect(got).To(Equal(want))
+		}
+	})
+}
