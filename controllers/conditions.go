@@ -29,32 +29,31 @@ const (
 )
 
 // conditions keeps from Sluice what Protection.Exempts would admit anyway, so
-// that those writes are safe even while Sluice hangs.
+// that those writes are safe even while Sluice hangs. They are one expression,
+// as the API server pays to set each one up on every write.
 func (c *coverage) conditions(protection policy.Protection) []admissionv1.MatchCondition {
 	if len(c.targets) == 0 {
 		return nil
 	}
-	var conditions []admissionv1.MatchCondition
-	add := func(name, expression string) { conditions = append(conditions, condition(name, expression)) }
+	var clauses []string
+	add := func(clause string) { clauses = append(clauses, clause) }
 
 	if !c.everywhere && len(c.namespaces) <= maxNamespaces {
-		add("namespace-has-policy", celIn(celNamespace, slices.Sorted(maps.Keys(c.namespaces))))
+		add(celIn(celNamespace, slices.DeleteFunc(slices.Sorted(maps.Keys(c.namespaces)), protection.HasNamespace)))
+	} else {
+		add(fmt.Sprintf(`(!(%s) || %s == "" || %s)`, celFits(celNamespace, protection.Namespaces), celNamespace, celIsNamespaceObject))
 	}
 	if !c.events {
-		add("not-event", fmt.Sprintf(`!(%s == "events" && %s)`, celResource, celIn(celGroup, []string{"", policy.EventsGroup})))
+		add(fmt.Sprintf(`!(%s == "events" && %s)`, celResource, celIn(celGroup, []string{"", policy.EventsGroup})))
 	}
-	add("resource-not-protected", fmt.Sprintf(
-		`!(%s) && !(%s == "coordination.k8s.io" && %s == "leases" && request.operation == "UPDATE")`,
-		celIn(celGroup, policy.ExemptGroups()), celGroup, celResource))
-	add("namespace-not-protected", fmt.Sprintf(`%s == "" || %s || !(%s)`,
-		celNamespace, celIsNamespaceObject, celFits(celNamespace, protection.Namespaces)))
+	add(fmt.Sprintf(`!(%s == "leases" && %s == "coordination.k8s.io" && request.operation == "UPDATE")`, celResource, celGroup))
+	add(fmt.Sprintf(`!(%s)`, celIn(celGroup, policy.ExemptGroups())))
 
 	limited := slices.DeleteFunc(policy.WorkloadControllers(), func(user string) bool {
 		return slices.Contains(protection.Users, user)
 	})
-	add("writer-not-protected", fmt.Sprintf(`%s || !(%s || %s.exists(g, %s))`,
-		celIn(celUser, limited), celFits(celUser, protection.Users), celGroups, celFits("g", protection.Groups)))
-	return conditions
+	add(fmt.Sprintf(`(!(%s || %s) || %s)`, celFits(celUser, protection.Users), celAnyFits(celGroups, protection.Groups), celIn(celUser, limited)))
+	return []admissionv1.MatchCondition{condition("may-be-limited", strings.Join(clauses, " &&\n"))}
 }
 
 func probeConditions(namespace string) []admissionv1.MatchCondition {
@@ -69,26 +68,34 @@ func condition(name, expression string) admissionv1.MatchCondition {
 
 func isOurs(c admissionv1.MatchCondition) bool { return strings.HasPrefix(c.Name, conditionPrefix) }
 
-func celIn(value string, texts []string) string {
+func celIn(value string, texts []string) string { return value + " in " + celList(texts) }
+
+func celList(texts []string) string {
 	quoted := make([]string, len(texts))
 	for i, text := range texts {
 		quoted[i] = strconv.Quote(text) // CEL has all of Go's escapes
 	}
-	return value + " in [" + strings.Join(quoted, ", ") + "]"
+	return "[" + strings.Join(quoted, ", ") + "]"
 }
+
+func isWild(pattern string) bool { return strings.Contains(pattern, "*") }
 
 // celFits tests a value against patterns in which * is any text.
 func celFits(value string, patterns []string) string {
-	var exact, wild []string
-	for _, pattern := range patterns {
-		if strings.Contains(pattern, "*") {
-			wild = append(wild, strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, `.*`))
-		} else {
-			exact = append(exact, pattern)
-		}
+	if !slices.ContainsFunc(patterns, isWild) {
+		return celIn(value, patterns)
 	}
-	if len(wild) == 0 {
-		return celIn(value, exact)
+	alternatives := make([]string, len(patterns))
+	for i, pattern := range patterns {
+		alternatives[i] = strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, `.*`)
 	}
-	return fmt.Sprintf("%s || %s.matches(%q)", celIn(value, exact), value, "(?s)^(?:"+strings.Join(wild, "|")+")$")
+	return fmt.Sprintf("%s.matches(%q)", value, "(?s)^(?:"+strings.Join(alternatives, "|")+")$")
+}
+
+// celAnyFits is celFits for any item of a list. A loop is slow in CEL.
+func celAnyFits(list string, patterns []string) string {
+	if slices.ContainsFunc(patterns, isWild) {
+		return fmt.Sprintf("%s.exists(item, %s)", list, celFits("item", patterns))
+	}
+	return fmt.Sprintf("sets.intersects(%s, %s)", list, celList(patterns))
 }

@@ -53,7 +53,7 @@ var _ = Describe("The registration", func() {
 
 	It("lists up to 500 namespaces", func() {
 		namespace := func(i int) *policy.Policy { return policytest.Compile(fmt.Sprint("n", i), "p", "") }
-		listsNamespaces := ContainElement(HaveField("Name", "sluice.dev/namespace-has-policy"))
+		listsNamespaces := ContainElement(HaveField("Expression", ContainSubstring(`"n499"`)))
 		Expect(many(500, namespace).conditions(policy.Protection{})).To(listsNamespaces)
 		Expect(many(501, namespace).conditions(policy.Protection{})).NotTo(listsNamespaces)
 	})
