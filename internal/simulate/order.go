@@ -1,8 +1,6 @@
 package simulate
 
 import (
-	"cmp"
-	"container/heap"
 	"errors"
 	"fmt"
 	"io"
@@ -22,7 +20,8 @@ const (
 	maxDisorder = 15 * time.Minute
 
 	// maxWaiting bounds the memory that this takes.
-	maxWaiting = 250_000
+	maxWaiting = 200_000
+	batchSize  = 4096
 )
 
 type log struct {
@@ -55,28 +54,44 @@ func (r *replay) run(logs []log) error {
 		c.next, cursors[i] = next, c
 	}
 
-	var waiting arrivals
-	for len(cursors) > 0 {
+	var waiting []arrival
+	for due := batchSize; len(cursors) > 0; {
 		behind := slices.MinFunc(cursors, func(a, b *cursor) int { return a.newest.Compare(b.newest) })
-		for len(waiting) > maxWaiting || len(waiting) > 0 && behind.newest.Sub(waiting[0].at) > maxDisorder {
-			if err := r.decide(heap.Pop(&waiting).(*arrival)); err != nil {
+		if len(waiting) >= due {
+			var err error
+			if waiting, err = r.release(waiting, behind.newest.Add(-maxDisorder), maxWaiting); err != nil {
 				return err
 			}
+			due = len(waiting) + max(batchSize, len(waiting)/4)
 		}
 		if a, ok := behind.next(); ok {
-			heap.Push(&waiting, &a)
+			waiting = append(waiting, a)
 		} else if behind.err != nil {
 			return behind.err
 		} else {
 			cursors = slices.DeleteFunc(cursors, func(c *cursor) bool { return c == behind })
 		}
 	}
-	for len(waiting) > 0 {
-		if err := r.decide(heap.Pop(&waiting).(*arrival)); err != nil {
-			return err
+	_, err := r.release(waiting, time.Time{}, 0)
+	return err
+}
+
+// release decides, in order, on the writes before a time, and on any more that
+// it takes to keep at most so many. It returns the rest.
+func (r *replay) release(waiting []arrival, before time.Time, keep int) ([]arrival, error) {
+	slices.SortFunc(waiting, func(a, b arrival) int {
+		if !a.at.Equal(b.at) {
+			return a.at.Compare(b.at)
+		}
+		return strings.Compare(a.auditID, b.auditID) // so that copies of one event are neighbours
+	})
+	n := 0
+	for ; n < len(waiting) && (waiting[n].at.Before(before) || len(waiting)-n > keep); n++ {
+		if err := r.decide(&waiting[n]); err != nil {
+			return nil, err
 		}
 	}
-	return nil
+	return slices.Delete(waiting, 0, n), nil
 }
 
 func (r *replay) read(l log, c *cursor, yield func(arrival) bool) error {
@@ -103,21 +118,4 @@ func (r *replay) read(l log, c *cursor, yield func(arrival) bool) error {
 		return fmt.Errorf("%s: %w", l.name, err)
 	}
 	return nil
-}
-
-// arrivals is a heap, earliest first. Copies of one event are neighbours.
-type arrivals []*arrival
-
-func (h arrivals) Len() int      { return len(h) }
-func (h arrivals) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
-func (h arrivals) Less(i, j int) bool {
-	return cmp.Or(h[i].at.Compare(h[j].at), strings.Compare(h[i].auditID, h[j].auditID)) < 0
-}
-
-func (h *arrivals) Push(a any) { *h = append(*h, a.(*arrival)) }
-
-func (h *arrivals) Pop() any {
-	last := (*h)[len(*h)-1]
-	*h = slices.Delete(*h, len(*h)-1, len(*h))
-	return last
 }
