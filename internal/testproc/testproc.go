@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/onsi/ginkgo/v2"
+	"github.com/prometheus/procfs"
 )
 
 // A Process is a running program whose output goes to a file.
@@ -73,6 +74,16 @@ func (p *Process) Log() string {
 		return err.Error()
 	}
 	return string(text)
+}
+
+// PeakMemory returns the most bytes that the process has had resident. It needs Linux.
+func (p *Process) PeakMemory() (uint64, error) {
+	process, err := procfs.NewProc(p.PID())
+	if err != nil {
+		return 0, err
+	}
+	status, err := process.NewStatus()
+	return status.VmHWM, err
 }
 
 // FreePort returns a free port. It is below the range that the kernel hands to

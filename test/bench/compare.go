@@ -37,13 +37,20 @@ func compare(ctx context.Context, title, unit string, rounds int, contenders ...
 	fmt.Printf("\n%s\n", title)
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	for i, c := range contenders {
-		fmt.Fprintf(table, "  %s\t%.4g %s\t(%.4g to %.4g)", c.name, median(samples[i]), unit, slices.Min(samples[i]), slices.Max(samples[i]))
+		fmt.Fprintf(table, "  %s\t%s %s\t(%s to %s)", c.name, figure(median(samples[i])), unit, figure(slices.Min(samples[i])), figure(slices.Max(samples[i])))
 		if i > 0 {
 			fmt.Fprintf(table, "\tfirst / this = %.3f", median(samples[0])/median(samples[i]))
 		}
 		fmt.Fprintln(table)
 	}
 	return table.Flush()
+}
+
+func figure(value float64) string {
+	if value >= 100 {
+		return fmt.Sprintf("%.0f", value)
+	}
+	return fmt.Sprintf("%.3g", value)
 }
 
 func median(samples []float64) float64 { return slices.Sorted(slices.Values(samples))[len(samples)/2] }

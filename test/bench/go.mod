@@ -5,6 +5,7 @@ go 1.26.0
 replace sluice.dev/sluice => ../..
 
 require (
+	github.com/go-json-experiment/json v1.27.2
 	github.com/go-logr/logr v1.4.3
 	github.com/go-redis/redis_rate/v10 v10.0.1
 	github.com/prometheus/procfs v0.22.0

@@ -35,7 +35,7 @@ func run(ctx context.Context, names []string) error {
 	}
 	parts := []part{
 		{"memory", benchMemory}, {"valkey", benchValkey}, {"policies", benchPolicies}, {"simulate", benchSimulate},
-		{"webhook", inCluster(benchWebhook)}, {"start", inCluster(benchStart)}, {"soak", inCluster(soak)},
+		{"webhook", inCluster(benchWebhook)}, {"creates", inCluster(benchCreates)}, {"start", inCluster(benchStart)}, {"soak", inCluster(soak)},
 	}
 	var known []string
 	for _, p := range parts {
@@ -61,7 +61,7 @@ func run(ctx context.Context, names []string) error {
 // inCluster gives a part a cluster with the chart installed and no replica running.
 func inCluster(run func(context.Context, *cluster.Cluster) error) func(context.Context) error {
 	return func(ctx context.Context) (err error) {
-		c, err := cluster.Start(nil)
+		c, err := cluster.Start(map[string]string{"audit-log-path": ""}) // which would pad every contender's time
 		if err != nil {
 			return err
 		}

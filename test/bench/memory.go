@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -102,11 +103,17 @@ func benchMemory(ctx context.Context) error {
 	for i := range keys {
 		keys[i] = fmt.Sprintf("system:serviceaccount:team-%d:runner", i)
 	}
+	// A server has just decoded its key, so the key is in cache and the bucket
+	// is not. Copies that lie in the order of their use do the same.
+	arrivals, scattered := make([]string, keyCount), make([]string, keyCount)
+	for i, key := range rand.Perm(keyCount) {
+		arrivals[i], scattered[i] = strings.Clone(keys[key]), keys[key]
+	}
 	libraries := append(append([]library{ours("Sluice, TokenBucket", limiter.TokenBucket)}, peers()...),
 		ours("Sluice, LeakyBucket", limiter.LeakyBucket), ours("Sluice, FixedWindow", limiter.FixedWindow), ours("Sluice, SlidingWindow", limiter.SlidingWindow))
 
 	fmt.Println("\nIn memory, with 100,000 keys")
-	var spread, hot []contender
+	var spread, cold, hot []contender
 	for _, l := range libraries {
 		before := liveHeap()
 		newCaller, err := l.open(ctx)
@@ -124,13 +131,16 @@ func benchMemory(ctx context.Context) error {
 
 		over := func(keys []string) contender {
 			return rate(l.name, 1e6, runtime.GOMAXPROCS(0), 300*time.Millisecond, func(int) func(int) error {
-				take := newCaller()
-				return func(int) error { return take(keys[rand.IntN(len(keys))]) }
+				take, first := newCaller(), rand.IntN(len(keys))
+				return func(n int) error { return take(keys[(first+n)%len(keys)]) }
 			})
 		}
-		spread, hot = append(spread, over(keys)), append(hot, over(keys[:1]))
+		spread, cold, hot = append(spread, over(arrivals)), append(cold, over(scattered)), append(hot, over(keys[:1]))
 	}
-	if err := compare(ctx, "In memory, 100,000 keys at random, a caller for each core", "M/s", 9, spread...); err != nil {
+	if err := compare(ctx, "In memory, 100,000 keys at random, a caller for each core", "M/s", 15, spread...); err != nil {
+		return err
+	}
+	if err := compare(ctx, "The same, with the text of each key out of cache too", "M/s", 9, cold[:5]...); err != nil {
 		return err
 	}
 	return compare(ctx, "In memory, one hot key", "M/s", 5, hot...)

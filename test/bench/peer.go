@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/go-logr/logr"
 	xrate "golang.org/x/time/rate"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -34,6 +35,7 @@ const (
 	peerName    = "peer.default.svc"
 
 	floorPath     = "/floor"
+	scanPath      = "/scan"
 	admissionPath = "/admission"
 	capturePath   = "/capture"
 )
@@ -57,6 +59,15 @@ func servePeer(ctx context.Context, args []string) error {
 		return admission.ValidationResponse(l.(*xrate.Limiter).Allow(), "")
 	})})
 	mux.HandleFunc(floorPath, func(rw http.ResponseWriter, r *http.Request) { floor(rw, r.Body) })
+	buffers := sync.Pool{New: func() any { return new(bytes.Buffer) }}
+	mux.HandleFunc(scanPath, func(rw http.ResponseWriter, r *http.Request) { // the least that any decoder must do
+		body := buffers.Get().(*bytes.Buffer)
+		defer buffers.Put(body)
+		body.Reset()
+		if _, err := body.ReadFrom(r.Body); err == nil && jsontext.Value(body.Bytes()).IsValid(jsontext.AllowDuplicateNames(true)) {
+			floor(rw, body)
+		}
+	})
 	mux.HandleFunc(capturePath, func(rw http.ResponseWriter, r *http.Request) {
 		if body, err := io.ReadAll(r.Body); err == nil && os.WriteFile(filepath.Join(dir, "review"), body, 0o600) == nil {
 			floor(rw, bytes.NewReader(body))
@@ -114,8 +125,8 @@ func (p *peer) caller(path string) *cluster.Caller {
 	return cluster.CallerFor(testproc.Address(p.port), path, &tls.Config{ServerName: peerName, RootCAs: roots})
 }
 
-// registered runs work while the API server sends each create of a resource to a path.
-func (p *peer) registered(ctx context.Context, path, resource string, work func() error) error {
+// registered runs work while the API server sends each create of a resource in a namespace to a path.
+func (p *peer) registered(ctx context.Context, path, namespace, resource string, work func() error) error {
 	configuration := &admissionv1.ValidatingWebhookConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: "peer"},
 		Webhooks: []admissionv1.ValidatingWebhook{{
@@ -123,6 +134,7 @@ func (p *peer) registered(ctx context.Context, path, resource string, work func(
 			ClientConfig: admissionv1.WebhookClientConfig{
 				CABundle: p.ca, Service: &admissionv1.ServiceReference{Namespace: "default", Name: "peer", Port: new(int32(p.port)), Path: &path},
 			},
+			NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: namespace}},
 			Rules: []admissionv1.RuleWithOperations{{
 				Operations: []admissionv1.OperationType{admissionv1.Create},
 				Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{resource}},
@@ -139,7 +151,7 @@ func (p *peer) registered(ctx context.Context, path, resource string, work func(
 // capture returns the review that the API server sends for an object's creation.
 func (p *peer) capture(ctx context.Context, resource string, object client.Object) (review []byte, err error) {
 	file := filepath.Join(p.dir, "review")
-	err = p.registered(ctx, capturePath, resource, func() error {
+	err = p.registered(ctx, capturePath, object.GetNamespace(), resource, func() error {
 		return cluster.Await(ctx, func() error {
 			if err := p.cluster.Client.Create(ctx, object.DeepCopyObject().(client.Object)); err != nil {
 				return err

@@ -22,6 +22,8 @@ spec:
         - {name: DATABASE_HOST, value: postgres.shop.svc}
         - {name: DATABASE_USER, valueFrom: {secretKeyRef: {name: database, key: user}}}
         - {name: DATABASE_PASSWORD, valueFrom: {secretKeyRef: {name: database, key: password}}}
+        - {name: PAYMENTS_URL, value: "https://payments.shop.svc:8443"}
+        - {name: PAYMENTS_TOKEN, valueFrom: {secretKeyRef: {name: payments, key: token}}}
         - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
         - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
       resources: &resources {requests: {cpu: 250m, memory: 256Mi}, limits: {memory: 512Mi}}

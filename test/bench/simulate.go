@@ -8,8 +8,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"syscall"
 	"time"
+
+	"sluice.dev/sluice/internal/testproc"
 )
 
 // auditLine is an event at level Metadata, as the API server writes it.
@@ -40,20 +41,26 @@ func benchSimulate(ctx context.Context) error {
 	}
 
 	var contenders []contender
-	var peaks []*int64
+	var peaks []*uint64
 	for i, log := range []struct{ events, writeEvery int }{{400_000, 5}, {1_600_000, 5}, {400_000, 1}} {
-		path, peak := filepath.Join(dir, fmt.Sprint(i)), new(int64)
+		path, peak := filepath.Join(dir, fmt.Sprint(i)), new(uint64)
 		if err := writeLog(path, log.events, log.writeEvery); err != nil {
 			return err
 		}
 		peaks = append(peaks, peak)
 		contenders = append(contenders, contender{fmt.Sprintf("%d events, 1 in %d a create", log.events, log.writeEvery), func() (float64, error) {
-			command, began := exec.CommandContext(ctx, binary, "simulate", "-f", policies, path), time.Now()
-			command.Env = append(os.Environ(), "GOMAXPROCS=1")
-			if output, err := command.CombinedOutput(); err != nil {
-				return 0, fmt.Errorf("%w: %s", err, output)
+			began := time.Now()
+			process, err := testproc.Start(dir, []string{"GOMAXPROCS=1"}, binary, "simulate", "-f", policies, path)
+			if err != nil {
+				return 0, err
 			}
-			*peak = max(*peak, command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss>>10)
+			for used := uint64(1); used > 0; time.Sleep(20 * time.Millisecond) {
+				used, _ = process.PeakMemory() // zero once it has ended
+				*peak = max(*peak, used>>20)
+			}
+			if process.ExitCode() != 0 {
+				return 0, errors.New(process.Log())
+			}
 			return float64(log.events) / time.Since(began).Seconds() / 1e3, nil
 		}})
 	}

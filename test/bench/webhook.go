@@ -6,7 +6,6 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"net"
 	"strings"
 	"time"
 
@@ -30,17 +29,11 @@ func benchWebhook(ctx context.Context, c *cluster.Cluster) error {
 	if err != nil {
 		return err
 	}
+	replica := replicas[0]
 	p, err := startPeer(ctx, c)
 	if err := errors.Join(err, addNamespace(ctx, c, admitting), addNamespace(ctx, c, refusing)); err != nil {
 		return err
 	}
-	if err := benchCreates(ctx, c, replicas[0], p); err != nil {
-		return err
-	}
-	return benchReviews(ctx, c, replicas[0], p)
-}
-
-func benchReviews(ctx context.Context, c *cluster.Cluster, replica *cluster.Replica, p *peer) error {
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: admitting}}
 	if err := yaml.UnmarshalStrict(podManifest, pod); err != nil {
 		return err
@@ -76,11 +69,12 @@ func benchReviews(ctx context.Context, c *cluster.Cluster, replica *cluster.Repl
 			serverCPU("Sluice", replica.Process, sluice, review, true),
 			serverCPU("admission.Webhook with x/time/rate", p.Process, p.caller(admissionPath), review, true),
 			serverCPU("the floor", p.Process, p.caller(floorPath), review, true),
+			serverCPU("the floor, and a scan of the JSON", p.Process, p.caller(scanPath), review, true),
 		}
 		if len(review) == len(refusedReview) {
 			contenders = append(contenders, serverCPU("Sluice, refusing", replica.Process, sluice, refusedReview, false))
 		}
-		if err := compare(ctx, fmt.Sprintf("Server CPU for a review of %d bytes, 16 clients", len(review)), "µs", 7, contenders...); err != nil {
+		if err := compare(ctx, fmt.Sprintf("Server CPU for a review of %d bytes, 16 clients", len(review)), "µs", 11, contenders...); err != nil {
 			return err
 		}
 	}
@@ -91,7 +85,7 @@ func serverCPU(name string, server *testproc.Process, caller *cluster.Caller, re
 	return contender{name, func() (float64, error) {
 		var calls int64
 		used, err := cpuDuring(server, func() (err error) {
-			calls, _, err = repeat(16, 1500*time.Millisecond, func(int) func(int) error {
+			calls, _, err = repeat(16, time.Second, func(int) func(int) error {
 				return func(int) error {
 					got, err := caller.Post(review)
 					return expect(allowed, got, err)
@@ -113,53 +107,4 @@ func cpuDuring(process *testproc.Process, work func() error) (time.Duration, err
 	err = work()
 	after, afterErr := proc.Stat()
 	return time.Duration((after.CPUTime() - before.CPUTime()) * float64(time.Second)), errors.Join(beforeErr, err, afterErr)
-}
-
-// benchCreates registers one webhook at a time, so that no contender pays for
-// another's match conditions.
-func benchCreates(ctx context.Context, c *cluster.Cluster, replica *cluster.Replica, p *peer) error {
-	// The API server dials the peer directly, so it must Sluice too.
-	_, port, _ := net.SplitHostPort(replica.Webhook)
-	if err := c.Install("helm", "service.port="+port); err != nil {
-		return err
-	}
-	config, err := c.AddWriter(ctx, admitting, "writer")
-	if err != nil {
-		return err
-	}
-	writer, err := cluster.NewWriter(config, admitting)
-	if err != nil {
-		return err
-	}
-
-	// The warm-up also outlasts a change of registration.
-	const warmUp, timed = 100, 300
-	latency := func() (float64, error) {
-		samples := make([]float64, warmUp+timed)
-		for i := range samples {
-			began := time.Now()
-			if err := writer.Create(ctx); err != nil {
-				return 0, err
-			}
-			samples[i] = time.Since(began).Seconds() * 1e3
-		}
-		return median(samples[warmUp:]), nil
-	}
-	return compare(ctx, "A create through the API server, median", "ms", 11,
-		contender{"Sluice", func() (float64, error) {
-			policy := generous(admitting, "creates")
-			if err := apply(ctx, c, policy); err != nil {
-				return 0, err
-			}
-			took, err := latency()
-			return took, errors.Join(err, c.Client.Delete(ctx, policy))
-		}},
-		contender{"the floor as the webhook", func() (took float64, err error) {
-			err = p.registered(ctx, floorPath, "configmaps", func() error {
-				took, err = latency()
-				return err
-			})
-			return took, err
-		}},
-		contender{"no webhook", latency})
 }

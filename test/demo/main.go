@@ -55,7 +55,9 @@ func run(stay bool) (err error) {
 		return err
 	}
 	fmt.Printf(`
-Sluice is running, with its metrics at http://%s/metrics. In another terminal:
+Sluice is running, with its metrics at http://%s/metrics.
+The API server's audit log is %s.
+In another terminal:
 
   export KUBECONFIG=%s
   export PATH=%s:%s:$PATH
@@ -63,7 +65,7 @@ Sluice is running, with its metrics at http://%s/metrics. In another terminal:
   kubectl get sluice -A
 
 Press Ctrl-C to stop the cluster and remove it.
-`, replicas[0].Metrics, c.Kubeconfig, filepath.Join(c.Root, "bin"), filepath.Dir(kubectl))
+`, replicas[0].Metrics, c.AuditLog, c.Kubeconfig, filepath.Join(c.Root, "bin"), filepath.Dir(kubectl))
 	<-ctx.Done()
 	return nil
 }

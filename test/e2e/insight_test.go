@@ -12,7 +12,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/test/internal/cluster"
@@ -81,8 +80,8 @@ var _ = Describe("An operator can see", func() {
 		Expect(statusOf(policy).TopThrottled[0]).To(And(HaveField("User", "worst"), HaveField("Count", int64(101))))
 
 		seconds, statusWrites := int(time.Since(began).Seconds())+1, 0
-		for _, e := range auditEvents() {
-			if e.ObjectRef != nil && e.ObjectRef.Name == policy.GetName() && e.RequestReceivedTimestamp.After(began) {
+		for _, e := range auditEvents(policy.GetName() + "/status") {
+			if e.RequestReceivedTimestamp.After(began) {
 				statusWrites++
 			}
 		}
@@ -94,17 +93,15 @@ var _ = Describe("An operator can see", func() {
 	})
 
 	It("the policy in the audit log, in every mode", func(ctx context.Context) {
-		ns := create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "audited-modes"}}).Name
 		policy := apply(ns, "limit: 0, period: 1h")
 		for mode, annotation := range map[string]string{"Enforce": "refused", "Warn": "warned", "Audit": "audited"} {
 			edit(policy, `{"spec":{"mode":"`+mode+`"}}`)
 			Expect(passes(user(ns, mode).Create(ctx))).To(Equal(mode != "Enforce"))
-			Eventually(auditEvents).Should(ContainElement(HaveField("Annotations", HaveKeyWithValue("limit.sluice.dev/"+annotation, keyOf(policy)))))
+			Eventually(auditEvents).WithArguments(ns).Should(ContainElement(HaveField("Annotations", HaveKeyWithValue("limit.sluice.dev/"+annotation, keyOf(policy)))))
 		}
 	})
 
 	It("from an audit log, the refusals that a policy's status counted", func(ctx context.Context) {
-		ns := create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "audited"}}).Name
 		runner := account(ns, "runner")
 		policy := apply(ns, "mode: Audit, limit: 20, period: 24h, resourceRules: [{resources: [configmaps]}]")
 
@@ -125,7 +122,7 @@ var _ = Describe("An operator can see", func() {
 		Eventually(statusOf).WithArguments(policy).Should(HaveField("Throttled", int64(over)))
 		var report struct{ Policies []struct{ Refused, Peak int } }
 		exported := tempFile(kubectl("get", "slp", "-n", ns, "-o", "yaml"))
-		Expect(json.Unmarshal([]byte(sluice("simulate", "-f", exported, kube.auditLog, "-o", "json")), &report)).To(Succeed())
+		Expect(json.Unmarshal([]byte(sluice("simulate", "-f", exported, kube.AuditLog, "-o", "json")), &report)).To(Succeed())
 		Expect(report.Policies).To(HaveExactElements(And(HaveField("Refused", over), HaveField("Peak", 50))))
 	})
 

@@ -150,11 +150,11 @@ func eventsIn(namespace string) []corev1.Event {
 	return must(kube.Core.CoreV1().Events(namespace).List(context.Background(), metav1.ListOptions{})).Items
 }
 
-// auditEvents returns the completed requests in the API server's audit log.
-func auditEvents() (events []auditv1.Event) {
+// auditEvents returns the completed writes in the audit log that mention some text.
+func auditEvents(text string) (events []auditv1.Event) {
 	GinkgoHelper()
-	for line := range bytes.Lines(must(os.ReadFile(kube.auditLog))) {
-		if bytes.HasSuffix(line, []byte("\n")) && bytes.Contains(line, []byte(`"stage":"ResponseComplete"`)) {
+	for line := range bytes.Lines(must(os.ReadFile(kube.AuditLog))) {
+		if bytes.HasSuffix(line, []byte("\n")) && bytes.Contains(line, []byte(text)) && bytes.Contains(line, []byte(`"ResponseComplete"`)) {
 			var event auditv1.Event
 			Expect(json.Unmarshal(line, &event)).To(Succeed())
 			events = append(events, event)

@@ -109,12 +109,10 @@ var _ = Describe("An installation", func() {
 
 		// Each replica's probes are dry runs, and show that its loops are turning.
 		count := func() (probes, writes int) {
-			for _, e := range auditEvents() {
-				switch {
-				case e.User.Username != "system:serviceaccount:sluice-system:sluice":
-				case strings.Contains(e.RequestURI, "dryRun=All"):
+			for _, e := range auditEvents(`"username":"system:serviceaccount:sluice-system:sluice"`) {
+				if strings.Contains(e.RequestURI, "dryRun=All") {
 					probes++
-				default:
+				} else {
 					writes++
 				}
 			}

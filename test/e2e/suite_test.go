@@ -22,7 +22,6 @@ import (
 // kube is the cluster that BeforeSuite starts.
 var kube struct {
 	*cluster.Cluster
-	auditLog string
 	clientCA *testcert.Pair // of the certificate that the API server shows to webhooks
 
 	// values and replicas are the current installation's.
@@ -37,15 +36,6 @@ func TestEndToEnd(t *testing.T) {
 	RunSpecs(t, "End to end")
 }
 
-// auditPolicy records the namespaces that specs name "audited", and Sluice's own writes.
-const auditPolicy = `
-apiVersion: audit.k8s.io/v1
-kind: Policy
-rules:
-  - {level: Metadata, namespaces: [audited, audited-modes]}
-  - {level: Metadata, users: ["system:serviceaccount:sluice-system:sluice"], verbs: [create, update, patch, delete]}
-`
-
 const admissionConfiguration = `
 apiVersion: apiserver.config.k8s.io/v1
 kind: AdmissionConfiguration
@@ -56,15 +46,13 @@ plugins:
 
 var _ = BeforeSuite(func() {
 	testproc.Require("kube-apiserver", "etcd", "kubectl", "helm")
-	kube.auditLog, kube.clientCA = filepath.Join(GinkgoT().TempDir(), "audit.log"), testcert.NewCA()
+	kube.clientCA = testcert.NewCA()
 	certFile, keyFile := kube.clientCA.Issue("kube-apiserver").Write(GinkgoT().TempDir())
 	credentials := tempFile(fmt.Sprintf(
 		`{apiVersion: v1, kind: Config, users: [{name: "*", user: {client-certificate: %q, client-key: %q}}]}`, certFile, keyFile))
 
 	var err error
 	kube.Cluster, err = cluster.Start(map[string]string{
-		"audit-log-path":                kube.auditLog,
-		"audit-policy-file":             tempFile(auditPolicy),
 		"admission-control-config-file": tempFile(fmt.Sprintf(admissionConfiguration, credentials)),
 	})
 	Expect(err).NotTo(HaveOccurred())

@@ -47,6 +47,9 @@ type Cluster struct {
 	// Binary is sluice, built from the repository.
 	Binary string
 
+	// AuditLog is the API server's log of every write, at level Metadata.
+	AuditLog string
+
 	// Service stands in for the chart's Service.
 	Service *Service
 
@@ -88,6 +91,12 @@ func Start(apiServerFlags map[string]string) (_ *Cluster, err error) {
 	return c, nil
 }
 
+const auditPolicy = `
+apiVersion: audit.k8s.io/v1
+kind: Policy
+rules: [{level: Metadata, verbs: [create, update, patch, delete, deletecollection]}]
+`
+
 func (c *Cluster) startAPIServer(flags map[string]string) error {
 	etcd, noEtcd := exec.LookPath("etcd")
 	apiServer, noAPIServer := exec.LookPath("kube-apiserver")
@@ -102,6 +111,11 @@ func (c *Cluster) startAPIServer(flags map[string]string) error {
 	}
 	arguments := env.ControlPlane.APIServer.Configure()
 	arguments.Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none").Set("shutdown-send-retry-after", "true")
+	c.AuditLog = filepath.Join(c.Dir, "audit.log")
+	if err := os.WriteFile(c.AuditLog+".yaml", []byte(auditPolicy), 0o600); err != nil {
+		return err
+	}
+	arguments.Set("audit-log-path", c.AuditLog).Set("audit-policy-file", c.AuditLog+".yaml")
 	for name, value := range flags {
 		arguments.Set(name, value)
 	}

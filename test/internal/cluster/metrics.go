@@ -1,14 +1,12 @@
 package cluster
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
-	"github.com/prometheus/procfs"
 )
 
 // Metric returns the sum of the counters or gauges of a name that have the
@@ -40,14 +38,4 @@ func hasAll(m *dto.Metric, values []string) bool {
 		}
 	}
 	return true
-}
-
-// PeakMemory returns the most bytes that the replica has had resident. It needs Linux.
-func (r *Replica) PeakMemory() (uint64, error) {
-	process, err := procfs.NewProc(r.PID())
-	if err != nil {
-		return 0, fmt.Errorf("reading the replica's memory: %w", err)
-	}
-	status, err := process.NewStatus()
-	return status.VmHWM, err
 }
