@@ -85,6 +85,8 @@ Note: A refused client retries, slows down or gives up. The log shows only what 
 	},
 		Entry("nothing", "\n", "no audit event"),
 		Entry("damage in the middle", lines[0]+"\n\n"+lines[1][:60]+"\n"+clean, "standard input: line 3: "),
+		Entry("a last line that is whole but wrong", clean+strings.TrimSuffix(lines[0], "}")+",}\n", "line 10: "),
+		Entry("a field of the wrong type", event(0, "ci", "201", `"201"`), "line 1: /responseStatus/code is not as an API server writes it"),
 		Entry("the legacy format", `2030-01-01T00:00:00Z AUDIT: id="1"`, "--audit-log-format=json"),
 		Entry("other JSON", lines[0]+"\n{\"level\": \"info\"}\n"+clean, "line 2: this is not an audit event"),
 		Entry("hours of disorder", event(7200, "ci")+"\n"+clean, "line 2: this write is 2h older"),

@@ -4,6 +4,7 @@ package auditlog
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"errors"
 	"fmt"
@@ -132,26 +133,34 @@ func (r *reader) explain(err error) error {
 	}
 	line := 1 + r.input.lines - bytes.Count(unread, []byte("\n"))
 
-	_, syntax := errors.AsType[*jsontext.SyntacticError](err)
-	if misfit, ok := errors.AsType[*json.SemanticError](err); ok && !syntax && misfit.Err == nil {
-		err = fmt.Errorf("found a JSON %v where an audit event has none, at %q", misfit.JSONKind, misfit.JSONPointer)
-	}
+	syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](err)
+	misfit, isMisfit := errors.AsType[*json.SemanticError](err)
 	switch {
 	case r.refusal != nil:
-		return fmt.Errorf("line %d: %w", line, r.refusal)
+		err = r.refusal
 	case errors.Is(err, errTooLarge):
-		return fmt.Errorf("line %d: %w", line, errTooLarge)
-	case errors.Is(err, io.ErrUnexpectedEOF), syntax && r.events > 0 && r.isLastLine(unread):
+		err = errTooLarge
+	case errors.Is(err, io.ErrUnexpectedEOF), isSyntax && r.endsAt(syntax.ByteOffset):
 		return &CutOffError{line}
-	case r.events == 0:
-		return fmt.Errorf("line %d: want audit events in JSON, as --audit-log-format=json writes them: %w", line, err)
+	case isSyntax && r.events == 0, isMisfit && misfit.JSONPointer == "":
+		err = errors.New("this is not a JSON object: want audit events as --audit-log-format=json writes them")
+		if isSyntax {
+			err = fmt.Errorf("%w (%w)", err, syntax.Err)
+		}
+	case isMisfit && !isSyntax:
+		err = fmt.Errorf("%s is not as an API server writes it: %w", misfit.JSONPointer, cmp.Or(misfit.Err, fmt.Errorf("found a JSON %v", misfit.JSONKind)))
 	}
 	return fmt.Errorf("line %d: %w", line, err)
 }
 
-func (r *reader) isLastLine(unread []byte) bool {
-	more, err := io.ReadAll(io.LimitReader(r.input.reader, 64<<10))
-	return err == nil && len(more) < 64<<10 && !bytes.Contains(bytes.TrimSpace(slices.Concat(unread, more)), []byte("\n"))
+// endsAt reports whether only line breaks follow an offset, as when an editor
+// has saved a log that was cut off.
+func (r *reader) endsAt(offset int64) bool {
+	const most = 1024
+	unread := r.decoder.UnreadBuffer()
+	unread = unread[min(max(0, offset-r.decoder.InputOffset()), int64(len(unread))):]
+	more, err := io.ReadAll(io.LimitReader(r.input.reader, most))
+	return err == nil && len(more) < most && len(bytes.TrimSpace(slices.Concat(unread, more))) == 0
 }
 
 var errTooLarge = fmt.Errorf("an event may be %d MiB at most", maxEventSize>>20)
