@@ -75,7 +75,7 @@ func (r *registrar) Reconcile(ctx context.Context, _ reconcile.Request) (reconci
 		return reconcile.Result{RequeueAfter: probeInterval}, nil
 	}
 	if errors.Is(err, errUnsettled) || apierrors.IsConflict(err) || ctx.Err() != nil {
-		return reconcile.Result{RequeueAfter: 4 * retryInterval}, nil
+		return reconcile.Result{RequeueAfter: 4 * retryInterval}, nil //nolint:nilerr // no fault, so no back-off
 	}
 
 	if r.failingSince.IsZero() {
@@ -170,7 +170,7 @@ func (r *registrar) hasDriftedFor(d time.Duration) bool {
 	return r.Now().Sub(r.driftedSince) >= d
 }
 
-// publish hands the status writer the policies for which the outcome is news.
+// publish hands the status writer the policies for which there is news.
 func (r *registrar) publish(ctx context.Context, next *outcome) {
 	previous := r.state.outcome.Swap(next)
 	changed := previous == nil || previous.reason() != next.reason()
@@ -180,7 +180,7 @@ func (r *registrar) publish(ctx context.Context, next *outcome) {
 		log.FromContext(ctx).Info("The API server is calling the webhook")
 	}
 	for _, p := range next.policies.Policies() {
-		if changed || previous.policies.Find(p.UID, p.Generation) == nil {
+		if changed || previous.policies.Find(p.UID, p.Generation) == nil || r.Tally.HasNews(p.UID, renewalGrace) {
 			select {
 			case r.probed <- event.TypedGenericEvent[*policy.Policy]{Object: p}:
 			case <-ctx.Done():

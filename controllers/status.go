@@ -21,12 +21,16 @@ import (
 
 const (
 	statusInterval = 5 * time.Second
-	catalogMaxAge  = 10 * time.Second
-	flushTimeout   = 5 * time.Second
+
+	// With very many policies, those that are in order are looked at less often.
+	intervalPerPolicy = 10 * time.Millisecond
+
+	catalogMaxAge = 10 * time.Second
+	flushTimeout  = 5 * time.Second
 )
 
-// The statusWriter looks at each policy when there is an outcome for it, and
-// every few seconds after. It does not react to what other replicas write, so
+// The statusWriter looks at each policy when there is news of it, and
+// every few seconds besides. It does not react to what other replicas write, so
 // two that disagree cannot start a write loop.
 type statusWriter struct {
 	Options
@@ -51,7 +55,11 @@ func load(ctx context.Context, reader client.Reader, key client.ObjectKey) (stor
 }
 
 func (w *statusWriter) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	switch err := w.write(ctx, request.NamespacedName); {
+	object, err := load(ctx, w.client, request.NamespacedName)
+	if err == nil {
+		err = w.write(ctx, object)
+	}
+	switch {
 	case apierrors.IsNotFound(err):
 		return reconcile.Result{}, nil
 	case apierrors.IsConflict(err):
@@ -59,15 +67,14 @@ func (w *statusWriter) Reconcile(ctx context.Context, request reconcile.Request)
 	case err != nil && ctx.Err() == nil:
 		// Returning the error would back off for minutes, and keep a stale status as long.
 		log.FromContext(ctx).Error(err, "Cannot update the status")
+	case meta.IsStatusConditionTrue(object.status.Conditions, v1alpha1.ConditionReady) && object.status.LastDegradedTime == nil:
+		policies := time.Duration(len(w.state.Policies().Policies()))
+		return reconcile.Result{RequeueAfter: max(statusInterval, policies*intervalPerPolicy)}, nil
 	}
 	return reconcile.Result{RequeueAfter: statusInterval}, nil
 }
 
-func (w *statusWriter) write(ctx context.Context, key client.ObjectKey) error {
-	object, err := load(ctx, w.client, key)
-	if err != nil {
-		return err
-	}
+func (w *statusWriter) write(ctx context.Context, object stored) error {
 	outcome := w.state.outcome.Load()
 	p := outcome.policies.Find(object.GetUID(), object.GetGeneration())
 	if p == nil {

@@ -50,6 +50,14 @@ func (t *Tally) Unreported() (policies []*policy.Policy) {
 	return policies
 }
 
+// HasNews reports whether a policy has counts to report, or has given up buckets in the last while.
+func (t *Tally) HasNews(uid types.UID, while time.Duration) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	r := t.record(uid)
+	return r != nil && r.ledger.unreported > 0 || t.EvictedWithin(uid, while)
+}
+
 // ReportIfDue is Report, at most once in ten seconds.
 func (t *Tally) ReportIfDue(uid types.UID, status *v1alpha1.PolicyStatus) *Report {
 	return t.report(uid, status, reportInterval)
