@@ -109,7 +109,8 @@ var _ = Describe("Matching", func() {
 			p := policytest.Compile("", "p", "")
 			p.Spec.Subjects = []v1alpha1.Subject{{Kind: v1alpha1.SubjectUser, Name: pattern}}
 			want := regexp.MustCompile("(?s)^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$").MatchString(user)
-			NewWithT(t).Expect(p.Mismatch(write(by(user)), tiers) == "").To(Equal(want))
+			applies := p.Mismatch(write(by(user)), tiers) == ""
+			NewWithT(t).Expect(applies).To(Equal(want))
 		})
 	})
 

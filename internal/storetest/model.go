@@ -2,6 +2,7 @@ package storetest
 
 import (
 	"math/big"
+	"slices"
 	"time"
 
 	"sluice.dev/sluice/limiter"
@@ -104,8 +105,7 @@ func (m *model) inSlidingWindow(now time.Duration) (used int) {
 func (m *model) keepsGuarantee() bool {
 	last := m.log[len(m.log)-1]
 	total := 0
-	for i := len(m.log) - 1; i >= 0; i-- {
-		first := m.log[i]
+	for _, first := range slices.Backward(m.log) {
 		total += first.cost
 		span := last.at - first.at
 		var ok bool

@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"context"
 	"fmt"
+	"strings"
 	"syscall"
 	"time"
 
@@ -80,14 +81,14 @@ var _ = Describe("The cluster keeps working", func() {
 		Eventually(ctx, user(ns, "dev").Create).WithTimeout(10 * time.Second).Should(Succeed())
 	})
 
-	It("with policies in more namespaces, and on more resources, than the registration lists", func(ctx context.Context) {
+	It("with policies on more resources than the registration lists", func() {
 		running()
 		for i := range 11 {
-			resources := ""
+			var resources []string
 			for j := range 30 {
-				resources += fmt.Sprintf("r%d-%d, ", i, j)
+				resources = append(resources, fmt.Sprintf("r%d-%d", i, j))
 			}
-			submit(ns, "limit: 0, period: 1h, resourceRules: [{resources: ["+resources+"]}]")
+			submit(ns, "limit: 0, period: 1h, resourceRules: [{resources: ["+strings.Join(resources, ", ")+"]}]")
 		}
 		apply(ns, "limit: 1, period: 1h, resourceRules: [{resources: [configmaps]}]")
 		Expect(configuration().Webhooks[0].Rules).To(HaveExactElements(HaveField("Resources", []string{"*/*"})))

@@ -121,11 +121,10 @@ func configMap(namespace, name string) *corev1.ConfigMap {
 	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
 }
 
-func secret(name string, data map[string][]byte) *corev1.Secret {
+func secret(name string, data map[string][]byte) {
 	GinkgoHelper()
 	s := create(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: name}, Data: data})
 	DeferCleanup(kube.Client.Delete, context.Background(), s)
-	return s
 }
 
 func podSpec() corev1.PodSpec {
