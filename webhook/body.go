@@ -24,7 +24,7 @@ const (
 	// Bodies above smallBody share bodyBudget, and queue for it. Ordinary
 	// reviews never wait behind them.
 	smallBody  = 64 << 10
-	bodyBudget = 48 << 20
+	bodyBudget = maxBody
 
 	// Bodies up to mediumBody reuse a buffer of that size.
 	mediumBody = 2 << 20
