@@ -70,14 +70,16 @@ func (m *Memory) makeRoom() {
 				largest = g
 			}
 		}
-		if m.dropExpired(largest, now) == 0 {
-			m.evict(largest, now)
+		// Freeing less than a batch would have the next new key scan the table again.
+		batch := int(largest.size.Load())/evictionShare + 1
+		if short := batch - m.dropExpired(largest, now); short > 0 {
+			m.evict(largest, short, now)
 		}
 	}
 }
 
-// evict drops the buckets of g that have the least to lose.
-func (m *Memory) evict(g *group, now int64) {
+// evict drops the n buckets of g that have the least to lose.
+func (m *Memory) evict(g *group, n int, now int64) {
 	type candidate struct {
 		id       bucketID
 		refusing int64 // for how much longer
@@ -97,11 +99,7 @@ func (m *Memory) evict(g *group, now int64) {
 	})
 
 	victims := map[bucketID]bool{}
-	for _, c := range candidates[:len(candidates)/evictionShare+1] {
-		// No refusing bucket goes just to fill the batch.
-		if c.refusing > 0 && candidates[0].refusing == 0 {
-			break
-		}
+	for _, c := range candidates[:min(n, len(candidates))] {
 		victims[c.id] = true
 	}
 	evicted := m.drop(g, func(id bucketID, _ *bucket) bool { return victims[id] })

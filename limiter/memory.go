@@ -20,7 +20,8 @@ type MemoryOptions struct {
 	Now func() time.Time
 
 	// MaxBuckets bounds the number of buckets. Past it, the group that holds
-	// the most gives some up, those that are refusing last.
+	// the most gives some up, those that are refusing last. It frees a
+	// thirty-second of them at a time, starting with any that are idle.
 	MaxBuckets int
 
 	// OnEvict is told when a group has given up buckets that were still

@@ -105,6 +105,23 @@ var _ = Describe("Memory", func() {
 		}
 	})
 
+	DescribeTable("makes room in batches, so that a flood at the bound stays cheap", func(period time.Duration) {
+		const keys = 20_000
+		readings := 0 // one for each request, and one each time that it makes room
+		store = limiter.NewMemory(limiter.MemoryOptions{MaxBuckets: 3200, Now: func() time.Time { readings++; return now }})
+		for i := range keys {
+			now = now.Add(time.Millisecond)
+			limit := limiter.Limit{Requests: 1, Period: period}
+			for range 2 { // the second is refused
+				admits("g", strconv.Itoa(i), limit)
+			}
+		}
+		Expect(readings - 2*keys).To(BeNumerically("<", keys/50))
+	},
+		Entry("when every bucket is refusing", time.Hour),
+		Entry("when they expire as fast as they come", 3200*time.Millisecond),
+	)
+
 	It("loses no charge to a sweep that runs beside it", func() {
 		store = limiter.NewMemory(limiter.MemoryOptions{})
 		var wg sync.WaitGroup
