@@ -133,6 +133,11 @@ var _ = Describe("The handler", func() {
 		Expect([]bool{ask(large).Allowed, ask(large).Allowed}).To(Equal([]bool{true, false}))
 	})
 
+	It("counts an object that is nested to the API server's very bound", func() {
+		deep := strings.Replace(creation, `"DATA"`, strings.Repeat(`["]\"\\",`, 9998)+"1"+strings.Repeat("]", 9998), 1)
+		Expect([]bool{ask(deep).Allowed, ask(deep).Allowed}).To(Equal([]bool{true, false}))
+	})
+
 	It("admits a dry run for nothing", func() {
 		dry := strings.Replace(creation, `"dryRun":false`, `"dryRun":true`, 1)
 		Expect([]bool{ask(dry).Allowed, ask(creation).Allowed, ask(dry).Allowed}).To(HaveEach(BeTrue()))

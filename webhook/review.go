@@ -108,11 +108,15 @@ func (o *object) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	return err
 }
 
-// decodeReview returns the UID of a review and its write. Neither refers to body.
+// decodeReview returns the UID of a review and its write. It may change body,
+// and neither result refers to it.
 func decodeReview(body []byte) (uid string, w *policy.Write, err error) {
 	// Whatever the API server accepted must be counted, so be as lenient as it is.
 	var r review
 	if err := json.Unmarshal(body, &r, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)); err != nil {
+		if flatten(body) {
+			return decodeReview(body)
+		}
 		return "", nil, err
 	}
 	if err := r.validate(); err != nil {
