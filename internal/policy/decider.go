@@ -46,37 +46,36 @@ func (d *Decider) Decide(ctx context.Context, policies *Snapshot, w *Write) (dec
 		return Decision{}, nil
 	}
 
-	attempt, repeatable := attemptOf(w)
-	if !repeatable {
-		return d.charge(ctx, w, matches)
-	}
-	if d.receipts.paid(attempt, d.Now) {
-		return Decision{}, nil
-	}
-	var validUntil time.Time
-	defer func() { d.receipts.settle(attempt, validUntil) }()
-	if decision, err = d.charge(ctx, w, matches); err == nil && decision.Refusal == nil {
-		validUntil = d.Now().Add(decision.Hold + receiptLife)
-	}
-	return decision, err
-}
-
-func (d *Decider) charge(ctx context.Context, w *Write, matches []Match) (Decision, error) {
 	// The seat is taken first: a request with nowhere to wait must not be charged.
 	var seat *seat
 	if mayBeHeld(matches) {
 		seat = d.waiting.reserve(waiterOf(w), d.Now())
 	}
-	decision := Decision{Matches: matches}
-	if seat != nil {
+	mayHold := seat != nil
+	if mayHold {
 		defer func() { d.waiting.occupy(seat, d.Now(), decision.Hold) }()
 	}
 
+	attempt, repeatable := attemptOf(w)
+	if !repeatable {
+		return d.charge(ctx, w, matches, mayHold)
+	}
+	d.receipts.lock(attempt)
+	defer d.receipts.unlock(attempt)
+	matches, hold := d.receipts.unpaid(attempt, matches, d.Now(), mayHold)
+	if decision, err = d.charge(ctx, w, matches, mayHold); err == nil && decision.Refusal == nil {
+		decision.Hold = max(decision.Hold, hold)
+		d.receipts.issue(attempt, &decision, d.Now())
+	}
+	return decision, err
+}
+
+func (d *Decider) charge(ctx context.Context, w *Write, matches []Match, mayHold bool) (Decision, error) {
 	checks := make([]limiter.Check, len(matches))
 	for i := range matches {
 		m := &matches[i]
-		checks[i] = limiter.Check{Group: m.Policy.Group, Key: m.Budget.key(m.Override), Limit: m.Limit, Shadow: !m.Policy.Enforces()}
-		if seat != nil || checks[i].Shadow {
+		checks[i] = limiter.Check{Group: m.Policy.Group, Key: m.key, Limit: m.Limit, Shadow: !m.Policy.Enforces()}
+		if mayHold || checks[i].Shadow {
 			checks[i].Limit.MaxDelay = d.MaxDelay
 		}
 	}
@@ -85,7 +84,7 @@ func (d *Decider) charge(ctx context.Context, w *Write, matches []Match) (Decisi
 		return Decision{}, err
 	}
 
-	decision.Hold = verdict.Delay
+	decision := Decision{Matches: matches, Hold: verdict.Delay}
 	for i := range matches {
 		m := &matches[i]
 		m.Verdict = checks[i].Verdict

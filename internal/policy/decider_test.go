@@ -112,13 +112,29 @@ var _ = Describe("Deciding", func() {
 		}
 		BeforeEach(func() { given(everything) })
 
-		It("are free for a moment, for the same user and version", func() {
+		It("are free for a moment, for the same budget and version", func() {
 			Expect(admits(update("1"))).To(BeTrue())
 			Expect(admits(update("1"))).To(BeTrue())
 			Expect(admits(update("2"))).To(BeFalse())
 			Expect(admits(update("2"))).To(BeFalse(), "a refusal is no receipt")
 			now = now.Add(2 * time.Second)
 			Expect(admits(update("1"))).To(BeFalse())
+		})
+
+		It("are free for whoever shares the budget, and lift nobody's own limit", func() {
+			given("per: [Namespace], "+everything, "limit: 0, subjects: [{kind: User, name: banned}], "+everything)
+			Expect(admits(update("1"))).To(BeTrue())
+			Expect(admits(update("1"), by("dev"))).To(BeTrue())
+			Expect(admits(update("1"), by("banned"))).To(BeFalse())
+		})
+
+		It("wait for the turn that was paid for, on a seat of their own", func() {
+			given("algorithm: LeakyBucket, limit: 5, period: 1s, " + everything)
+			decide(update("1"))
+			for range 8 {
+				Expect(decide(update("2")).Hold).To(Equal(200 * time.Millisecond))
+			}
+			Expect(admits(update("2"))).To(BeFalse())
 		})
 
 		It("are charged once when they race", func() {

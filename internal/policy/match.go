@@ -19,6 +19,8 @@ type Match struct {
 
 	// Verdict is this policy's own answer, whatever its mode.
 	Verdict limiter.Verdict
+
+	key string // of the bucket
 }
 
 // Throttled reports whether the write was over this limit.
@@ -36,6 +38,8 @@ func (m *Match) Message() string {
 		text += " (override " + m.Override + ")"
 	}
 	switch {
+	case !m.Policy.Enforces() && m.Limit.Algorithm == limiter.LeakyBucket:
+		return text + "; in Enforce mode this client would be slowed down or refused"
 	case !m.Policy.Enforces():
 		return text + "; this write would be refused in Enforce mode"
 	case m.Verdict.Wait == limiter.Never:

@@ -28,15 +28,14 @@ type Policy struct {
 	// edits that reset the counts. Shared stores keep it, so its form is fixed.
 	Group string
 
-	// Rules are the resourceRules, or their default.
-	Rules []Rule
+	// Rules and Exclusions are resourceRules and excludeResourceRules, with their defaults.
+	Rules, Exclusions []Rule
 
 	// Err says why the policy cannot be enforced. The CRD admits no such policy,
 	// but a cluster's CRD can be edited.
 	Err error
 
-	exclusions []Rule
-	limit      limiter.Limit
+	limit limiter.Limit
 }
 
 // Compile compiles a policy that has the defaults of its CRD. It keeps the
@@ -48,7 +47,7 @@ func Compile(meta *metav1.ObjectMeta, spec *v1alpha1.PolicySpec) *Policy {
 		UID:        meta.UID,
 		Generation: meta.Generation,
 		Spec:       *spec,
-		exclusions: compileRules(spec.ExcludeResourceRules, v1alpha1.OperationAll),
+		Exclusions: compileRules(spec.ExcludeResourceRules, v1alpha1.OperationAll),
 	}
 	rules := spec.ResourceRules
 	if len(rules) == 0 {
@@ -163,5 +162,6 @@ func (p *Policy) Match(w *Write, labelsOf NamespaceLabels) Match {
 			break
 		}
 	}
+	m.key = m.Budget.key(m.Override)
 	return m
 }

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -12,11 +13,11 @@ const receiptLife = 2 * time.Second
 
 // An attempt is a try at changing one version of an object. The API server
 // calls admission again whenever a request loses a race, and several times for
-// one deletion. Only one write can ever commit against a version, so once an
-// attempt is paid for, its repeats are free.
+// one deletion. Only one write can ever commit against a version, so a budget
+// that has paid for an attempt has paid for all its repeats, whoever makes them.
 type attempt struct {
-	user, subresource, uid, resourceVersion string
-	operation                               v1alpha1.Operation
+	subresource, uid, resourceVersion string
+	operation                         v1alpha1.Operation
 }
 
 // attemptOf reports false for a write that must always be charged. An update
@@ -26,20 +27,29 @@ func attemptOf(w *Write) (attempt, bool) {
 	if old == nil || old.UID == "" || old.ResourceVersion == "" || w.Unchanged {
 		return attempt{}, false
 	}
-	return attempt{w.User, w.Resource.Subresource, old.UID, old.ResourceVersion, w.Operation}, true
+	return attempt{w.Resource.Subresource, old.UID, old.ResourceVersion, w.Operation}, true
 }
 
-// receipts remembers the attempts that have just been paid for.
+// A payment is one budget's, for one attempt.
+type payment struct {
+	attempt
+	group, key string
+}
+
+type receipt struct {
+	turn, validUntil time.Time
+}
+
+// receipts remembers the payments that have just been made.
 type receipts struct {
-	mu         sync.Mutex
-	validUntil map[attempt]time.Time
-	deciding   map[attempt]chan struct{}
-	nextPrune  time.Time
+	mu        sync.Mutex
+	paid      map[payment]receipt
+	deciding  map[attempt]chan struct{}
+	nextPrune time.Time
 }
 
-// paid reports whether a has been paid for, after waiting for any decision on
-// it that is under way. If it has not, the caller decides and calls settle.
-func (r *receipts) paid(a attempt, clock func() time.Time) bool {
+// lock makes the decisions on one attempt take turns.
+func (r *receipts) lock(a attempt) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for decided := r.deciding[a]; decided != nil; decided = r.deciding[a] {
@@ -47,29 +57,49 @@ func (r *receipts) paid(a attempt, clock func() time.Time) bool {
 		<-decided
 		r.mu.Lock()
 	}
-
-	now := clock()
-	if now.Before(r.validUntil[a]) {
-		return true
-	}
 	if r.deciding == nil {
-		r.deciding, r.validUntil = map[attempt]chan struct{}{}, map[attempt]time.Time{}
-	}
-	if now.After(r.nextPrune) {
-		maps.DeleteFunc(r.validUntil, func(_ attempt, until time.Time) bool { return now.After(until) })
-		r.nextPrune = now.Add(receiptLife)
+		r.deciding, r.paid = map[attempt]chan struct{}{}, map[payment]receipt{}
 	}
 	r.deciding[a] = make(chan struct{})
-	return false
 }
 
-// settle ends the decision on a. A zero time means that nothing was paid.
-func (r *receipts) settle(a attempt, validUntil time.Time) {
+func (r *receipts) unlock(a attempt) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !validUntil.IsZero() {
-		r.validUntil[a] = validUntil
-	}
 	close(r.deciding[a])
 	delete(r.deciding, a)
+}
+
+// unpaid removes the matches that have paid for a, and returns how long it is
+// until the latest turn that they paid for. A repeat that may not be held cannot
+// share a turn that is yet to come.
+func (r *receipts) unpaid(a attempt, matches []Match, now time.Time, mayHold bool) (_ []Match, hold time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	matches = slices.DeleteFunc(matches, func(m Match) bool {
+		paid := r.paid[payment{a, m.Policy.Group, m.key}]
+		if !now.Before(paid.validUntil) || now.Before(paid.turn) && !mayHold {
+			return false
+		}
+		hold = max(hold, paid.turn.Sub(now))
+		return true
+	})
+	return matches, hold
+}
+
+// issue records that the matches of an admitted decision have paid for a.
+func (r *receipts) issue(a attempt, d *Decision, now time.Time) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if now.After(r.nextPrune) {
+		maps.DeleteFunc(r.paid, func(_ payment, paid receipt) bool { return now.After(paid.validUntil) })
+		r.nextPrune = now.Add(receiptLife)
+	}
+	for i := range d.Matches {
+		m, paid := &d.Matches[i], receipt{turn: now, validUntil: now.Add(d.Hold + receiptLife)}
+		if m.Policy.Enforces() {
+			paid.turn = now.Add(m.Verdict.Delay)
+		}
+		r.paid[payment{a, m.Policy.Group, m.key}] = paid
+	}
 }

@@ -63,7 +63,7 @@ func (r Rule) names(resource Resource, byWildcard bool) bool {
 
 // Excludes reports whether the policy's excludeResourceRules match.
 func (p *Policy) Excludes(operation v1alpha1.Operation, resource Resource) bool {
-	return slices.ContainsFunc(p.exclusions, func(r Rule) bool { return r.excludes(operation, resource) })
+	return slices.ContainsFunc(p.Exclusions, func(r Rule) bool { return r.excludes(operation, resource) })
 }
 
 func (p *Policy) limits(w *Write) bool {

@@ -52,10 +52,23 @@ func meets(r v1alpha1.LabelRequirement, labels map[string]string) bool {
 	}
 }
 
+const nameLabel = "kubernetes.io/metadata.name"
+
 // BareNamespace returns the one label that every namespace has.
 func BareNamespace(name string) map[string]string {
-	return map[string]string{"kubernetes.io/metadata.name": name}
+	return map[string]string{nameLabel: name}
 }
+
+// OnlyNamespace returns the one namespace that the policy is bound to, if it is.
+func (p *Policy) OnlyNamespace() string {
+	if s := p.Spec.NamespaceSelector; s != nil {
+		return string(s.MatchLabels[nameLabel])
+	}
+	return p.Namespace
+}
+
+// NeedsLabels reports whether the policy matches no object that has none.
+func (p *Policy) NeedsLabels() bool { return !selectsObject(p.Spec.ObjectSelector, &Write{}) }
 
 // SelectsNamespaces reports whether the policy reads the labels of namespaces.
 func (p *Policy) SelectsNamespaces() bool {

@@ -58,6 +58,12 @@ func (s *Snapshot) Find(uid types.UID, generation int64) *Policy {
 // Digest is equal in two processes that hold the same policies.
 func (s *Snapshot) Digest() string { return s.digest }
 
+// AnyApplies reports whether any policy applies to w.
+func (s *Snapshot) AnyApplies(w *Write, labelsOf NamespaceLabels) bool {
+	applies := func(p *Policy) bool { return p.Mismatch(w, labelsOf) == "" }
+	return slices.ContainsFunc(s.byNamespace[""], applies) || slices.ContainsFunc(s.byNamespace[w.namespace()], applies)
+}
+
 // Matches returns the policies that apply to w, with no verdicts yet.
 func (s *Snapshot) Matches(w *Write, labelsOf NamespaceLabels) (matches []Match) {
 	candidates := [2][]*Policy{s.byNamespace[""]}

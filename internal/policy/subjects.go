@@ -44,6 +44,21 @@ func (p *Policy) anySubject(subjects []v1alpha1.Subject, w *Write) bool {
 	})
 }
 
+// ExcludesEverySubject reports whether excludeSubjects leaves nobody. As in
+// Protection, a pattern that fits another, stars and all, fits what it stands for.
+func (p *Policy) ExcludesEverySubject() bool {
+	isExcluded := func(s v1alpha1.Subject) bool {
+		return slices.ContainsFunc(p.Spec.ExcludeSubjects, func(e v1alpha1.Subject) bool {
+			return e.Kind == v1alpha1.SubjectUser && e.Name == Wildcard ||
+				e.Kind == s.Kind && glob(e.Name, s.Name) && glob(p.homeOf(e), p.homeOf(s))
+		})
+	}
+	if len(p.Spec.Subjects) == 0 {
+		return isExcluded(v1alpha1.Subject{})
+	}
+	return !slices.ContainsFunc(p.Spec.Subjects, func(s v1alpha1.Subject) bool { return !isExcluded(s) })
+}
+
 func (p *Policy) homeOf(account v1alpha1.Subject) string {
 	return cmp.Or(account.Namespace, p.Namespace)
 }

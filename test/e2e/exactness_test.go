@@ -42,6 +42,17 @@ var _ = Describe("One request costs one", func() {
 		Expect(charged()).To(BeNumerically("~", 41, 1))
 	})
 
+	It("when forty users of one budget race for it", func(ctx context.Context) {
+		create(configMap(ns, "shared"))
+		policy := apply(ns, "limit: 1000, period: 24h, per: [Namespace], "+everyWrite)
+		together(40, func(i int) int {
+			must(user(ns, fmt.Sprint("u", i)).CoreV1().ConfigMaps(ns).Patch(ctx, "shared", types.MergePatchType,
+				fmt.Appendf(nil, `{"data":{"k%d":"v"}}`, i), metav1.PatchOptions{}))
+			return 0
+		})
+		Expect(replica.Metric("sluice_decisions_total", keyOf(policy), "admitted")).To(BeNumerically("~", 41, 1))
+	})
+
 	It("and racing patches store no more than the limit", func(ctx context.Context) {
 		shared := create(configMap(ns, "shared"))
 		apply(ns, "limit: 10, period: 24h, "+everyWrite)
@@ -88,6 +99,17 @@ var _ = Describe("One request costs one", func() {
 		Expect(kube.Client.Patch(ctx, held, client.RawPatch(types.JSONPatchType,
 			[]byte(`[{"op":"remove","path":"/metadata/finalizers/0"}]`)))).To(beThrottled())
 		Expect(kube.Client.Delete(ctx, held, client.PropagationPolicy(metav1.DeletePropagationOrphan))).To(beThrottled())
+	})
+
+	It("when its object is nested as deep as the API server allows", func(ctx context.Context) {
+		apply(ns, "limit: 1, period: 1h")
+		body := `{"metadata":{"generateName":"deep-"},"revision":1,"data":{"a":` + strings.Repeat("[", 9998) + strings.Repeat("]", 9998) + "}}"
+		post := func() error {
+			return kube.Core.AppsV1().RESTClient().Post().Namespace(ns).Resource("controllerrevisions").
+				SetHeader("Content-Type", "application/json").Body([]byte(body)).Do(ctx).Error()
+		}
+		Expect(post()).To(Succeed())
+		Expect(post()).To(beThrottled())
 	})
 
 	It("when its review is 12 MB", func(ctx context.Context) {
