@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -103,4 +104,14 @@ func (c *catalog) nearest(spelled string) *served {
 		}
 	}
 	return best
+}
+
+// nearestGroup returns the API group that a rule most likely meant.
+func (c *catalog) nearestGroup(group string) string {
+	if group == "core" || group == "v1" {
+		return ""
+	}
+	return slices.MinFunc(c.resources, func(a, b served) int {
+		return cmp.Compare(levenshtein.ComputeDistance(group, a.Group), levenshtein.ComputeDistance(group, b.Group))
+	}).Group
 }

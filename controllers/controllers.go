@@ -40,10 +40,11 @@ type Options struct {
 	// ValidatingWebhookConfiguration.
 	Namespace, Configuration string
 
-	Protection policy.Protection
-	Routes     *route.Table
-	Tally      *tally.Tally
-	Now        func() time.Time
+	Protection      policy.Protection
+	NamespaceLabels policy.NamespaceLabels
+	Routes          *route.Table
+	Tally           *tally.Tally
+	Now             func() time.Time
 
 	// Certs is nil when another party keeps the caBundle.
 	Certs *certs.Keeper
@@ -51,8 +52,9 @@ type Options struct {
 	// Forget drops the buckets of a group that no policy has any more.
 	Forget func(group string)
 
-	// StoreDown reports whether this replica is counting apart from the others.
-	StoreDown func() bool
+	// StoreFailedWithin reports whether this replica has counted apart from the
+	// others in the last while.
+	StoreFailedWithin func(time.Duration) bool
 
 	// Draining reports whether this replica is shutting down. It then leaves
 	// the registration and the Ready condition to its successors.

@@ -33,9 +33,9 @@ func (w *statusWriter) setDegraded(status *v1alpha1.PolicyStatus, p *policy.Poli
 		Type: v1alpha1.ConditionDegraded, ObservedGeneration: p.Generation, LastTransitionTime: now, Status: metav1.ConditionTrue,
 	}
 	switch {
-	case w.StoreDown():
+	case w.StoreFailedWithin(renewalGrace):
 		degraded.Reason = v1alpha1.ReasonStoreUnavailable
-		degraded.Message = "The shared store is unavailable, so each replica counts in its own memory " +
+		degraded.Message = "The shared store is unavailable, or just was. Each replica then counts in its own memory, " +
 			"and together they may admit more than the limit. Sluice's log has the cause."
 	case w.Tally.EvictedWithin(p.UID, renewalGrace):
 		degraded.Reason = v1alpha1.ReasonBucketsEvicted

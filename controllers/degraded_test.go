@@ -18,7 +18,7 @@ var _ = It("stays Degraded while any replica has a fault, and clears once none h
 	look := func(storeDown bool) (reason string) {
 		clock := func() time.Time { return now }
 		replica := &statusWriter{Options: Options{
-			Now: clock, Tally: tally.New(clock, logr.Discard()), StoreDown: func() bool { return storeDown },
+			Now: clock, Tally: tally.New(clock, logr.Discard()), StoreFailedWithin: func(time.Duration) bool { return storeDown },
 		}}
 		replica.setDegraded(status, p, 1)
 		return status.Conditions[0].Reason

@@ -3,6 +3,7 @@ package controllers
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,6 +17,9 @@ import (
 // probeLabel is what the chart's probe entry selects.
 const probeLabel = "sluice.dev/probe"
 
+// quoteMark comes before the API server's own words in a message.
+const quoteMark = " The API server said: "
+
 // probe makes a dry run that only the probe entry matches. The API server loads
 // a configuration whole, so an echo of the wanted digest shows that the
 // limiting entry's rules are live too.
@@ -23,6 +27,9 @@ func (r *registrar) probe(ctx context.Context, wanted *registration, policies *p
 	err := r.client.Create(ctx, &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{Namespace: r.Namespace, Name: "sluice-probe", Labels: map[string]string{probeLabel: "true"}},
 		InvolvedObject: corev1.ObjectReference{Namespace: r.Namespace},
+		Type:           corev1.EventTypeNormal,
+		Reason:         "Probe",
+		Message:        "Sluice checks that the API server calls its webhook.",
 	}, client.DryRunAll)
 	if err == nil {
 		return &problem{v1alpha1.ReasonWebhookUnreachable, fmt.Sprintf(
@@ -32,11 +39,15 @@ func (r *registrar) probe(ctx context.Context, wanted *registration, policies *p
 
 	echo, answered := route.ParseEcho(err.Error())
 	switch {
+	case !answered && strings.Contains(err.Error(), `failed calling webhook "`+probeWebhook):
+		return &problem{v1alpha1.ReasonWebhookUnreachable,
+			"The API server cannot call the webhook. The usual cause is a firewall or NetworkPolicy between the control plane " +
+				"and the webhook's port: open it, or set webhook.port to one that is open, such as 10250 on private GKE." +
+				quoteMark + route.Redact(err.Error())}
 	case !answered:
-		return &problem{v1alpha1.ReasonWebhookUnreachable, fmt.Sprintf(
-			"The API server cannot call the webhook. The usual cause is a firewall or NetworkPolicy between the control plane "+
-				"and the webhook's port: open it, or set webhook.port to one that is open, such as 10250 on private GKE. "+
-				"The API server said: %s", route.Redact(err.Error()))}
+		return &problem{v1alpha1.ReasonWebhookUnreachable,
+			"Sluice cannot tell whether it is being called, as its probe failed on the way. The probe is a dry run of an Event with the label " +
+				probeLabel + ": if RBAC or another admission policy refuses it, let it pass." + quoteMark + route.Redact(err.Error())}
 	case echo.Registration != wanted.digest(), echo.Replica != r.Routes.Replica() && echo.Policies != policies.Digest():
 		return errUnsettled
 	}

@@ -40,7 +40,8 @@ var errUnsettled = errors.New("the registration is changing")
 // An outcome is what became of registering a snapshot.
 type outcome struct {
 	policies *policy.Snapshot
-	problem  *problem // nil if a write made now is counted
+	problem  *problem                       // nil if the API server calls the webhook
+	hook     *admissionv1.ValidatingWebhook // the limiting entry, if there is no problem
 }
 
 // A problem is a reason for Ready=False, and a message with the remedy.
@@ -58,6 +59,7 @@ type registrar struct {
 	probed chan<- event.TypedGenericEvent[*policy.Policy]
 
 	inPlace      *registration // the last that the configuration was seen to have
+	hook         *admissionv1.ValidatingWebhook
 	driftedSince time.Time
 	failingSince time.Time
 }
@@ -71,7 +73,7 @@ func (r *registrar) Reconcile(ctx context.Context, _ reconcile.Request) (reconci
 	err := r.register(ctx, policies)
 	if err == nil {
 		r.failingSince = time.Time{}
-		r.publish(ctx, &outcome{policies: policies})
+		r.publish(ctx, &outcome{policies: policies, hook: r.hook})
 		return reconcile.Result{RequeueAfter: probeInterval}, nil
 	}
 	if errors.Is(err, errUnsettled) || apierrors.IsConflict(err) || ctx.Err() != nil {
@@ -108,6 +110,7 @@ func (r *registrar) register(ctx context.Context, policies *policy.Snapshot) err
 				"Run helm upgrade, or apply the manifests again, to restore it.", r.Configuration, limitWebhook, probeWebhook)}
 	}
 
+	r.hook = limit
 	token, ok := route.TokenIn(ptr.Deref(limit.ClientConfig.Service.Path, ""))
 	if !ok {
 		token = route.NewToken()
@@ -175,12 +178,13 @@ func (r *registrar) publish(ctx context.Context, next *outcome) {
 	previous := r.state.outcome.Swap(next)
 	changed := previous == nil || previous.reason() != next.reason()
 	if changed && next.problem != nil {
-		log.FromContext(ctx).Error(next.problem, "No policy is being enforced", "reason", next.reason())
+		log.FromContext(ctx).Error(next.problem, "The API server is not seen to call the webhook", "reason", next.reason())
 	} else if changed {
 		log.FromContext(ctx).Info("The API server is calling the webhook")
 	}
+	all := changed || r.StoreFailedWithin(renewalGrace)
 	for _, p := range next.policies.Policies() {
-		if changed || previous.policies.Find(p.UID, p.Generation) == nil || r.Tally.HasNews(p.UID, renewalGrace) {
+		if all || previous.policies.Find(p.UID, p.Generation) == nil || r.Tally.HasNews(p.UID, renewalGrace) {
 			select {
 			case r.probed <- event.TypedGenericEvent[*policy.Policy]{Object: p}:
 			case <-ctx.Done():

@@ -102,7 +102,11 @@ func (w *statusWriter) write(ctx context.Context, object stored) error {
 }
 
 func (w *statusWriter) setReady(status *v1alpha1.PolicyStatus, p *policy.Policy, o *outcome) error {
-	found, remark := o.problem, ""
+	var narrowed, remark string
+	found := o.problem
+	if found == nil {
+		found, narrowed = w.narrowing(o.hook, p)
+	}
 	if found == nil {
 		maxAge := catalogMaxAge
 		if status.ObservedGeneration != p.Generation {
@@ -118,15 +122,16 @@ func (w *statusWriter) setReady(status *v1alpha1.PolicyStatus, p *policy.Policy,
 	ready := metav1.Condition{
 		Type: v1alpha1.ConditionReady, ObservedGeneration: p.Generation, LastTransitionTime: metav1.NewTime(w.Now()),
 		Status: metav1.ConditionTrue, Reason: v1alpha1.ReasonActive,
-		Message: strings.TrimSpace("Matching writes are counted. " + remark),
+		Message: strings.Join(strings.Fields("Matching writes are counted. "+narrowed+" "+remark), " "),
 	}
 	if found != nil {
 		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, found.reason, found.message
 	}
 	// The API server's words for one outage vary from call to call.
-	if old := meta.FindStatusCondition(status.Conditions, ready.Type); old != nil &&
-		old.Reason == ready.Reason && ready.Reason == v1alpha1.ReasonWebhookUnreachable {
-		ready.Message = old.Message
+	if ours, _, quotes := strings.Cut(ready.Message, quoteMark); quotes {
+		if old := meta.FindStatusCondition(status.Conditions, ready.Type); old != nil && strings.HasPrefix(old.Message, ours) {
+			ready.Message = old.Message
+		}
 	}
 	meta.SetStatusCondition(&status.Conditions, ready)
 	status.ObservedGeneration = p.Generation

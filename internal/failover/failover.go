@@ -4,7 +4,6 @@ package failover
 
 import (
 	"context"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -15,12 +14,13 @@ import (
 )
 
 const (
-	// timeout leaves room to count in memory and still decide within 250 ms.
-	timeout       = 200 * time.Millisecond
+	// Timeout is for the shared store. It leaves room to count in memory and
+	// still decide within 250 ms.
+	Timeout       = 200 * time.Millisecond
 	checkInterval = 500 * time.Millisecond
 )
 
-// Shared is a store that can fail.
+// Shared is a store that can fail, and does so within Timeout.
 type Shared interface {
 	limiter.Store
 	Connect() error
@@ -33,8 +33,9 @@ type Store struct {
 	local  limiter.Store
 	log    logr.Logger
 
-	state  atomic.Int32
-	errors atomic.Int64
+	state       atomic.Int32
+	errors      atomic.Int64
+	lastFailure atomic.Pointer[time.Time]
 }
 
 const (
@@ -55,6 +56,12 @@ func (s *Store) Tried() bool { return s.state.Load() != untried }
 // Down reports whether the shared store is known to be unavailable.
 func (s *Store) Down() bool { return s.state.Load() == down }
 
+// FailedWithin is Down, but also sees an outage that ended in the last while.
+func (s *Store) FailedWithin(while time.Duration) bool {
+	last := s.lastFailure.Load()
+	return s.Down() || last != nil && time.Since(*last) <= while
+}
+
 // Errors returns how many calls to the shared store have failed.
 func (s *Store) Errors() int64 { return s.errors.Load() }
 
@@ -64,36 +71,18 @@ func (s *Store) Take(ctx context.Context, checks []limiter.Check, cost int) (lim
 		return limiter.Verdict{}, err
 	}
 	if s.state.Load() == up {
-		err := s.ask(ctx, checks, cost)
+		verdict, err := s.shared.Take(ctx, checks, cost)
 		if err == nil {
-			return limiter.Combine(checks), nil
+			return verdict, nil
 		}
 		s.fail(err)
 	}
 	return s.local.Take(ctx, checks, cost)
 }
 
-// ask keeps to the timeout even where the client does not: it ignores the
-// context while it waits for another caller's dial, or for room in its queue.
-func (s *Store) ask(ctx context.Context, checks []limiter.Check, cost int) error {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	theirs, done := slices.Clone(checks), make(chan error, 1)
-	go func() {
-		_, err := s.shared.Take(ctx, theirs, cost)
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		copy(checks, theirs)
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
 func (s *Store) fail(err error) {
 	s.errors.Add(1)
+	s.lastFailure.Store(new(time.Now()))
 	if s.state.Swap(down) != down {
 		s.log.Error(err, "The shared store is unavailable; counting in this replica's memory")
 	}
@@ -120,5 +109,6 @@ func (s *Store) check(ctx context.Context) error {
 			return err
 		}
 	}
-	return s.ask(ctx, []limiter.Check{{Group: "health", Limit: limiter.Limit{Requests: 1_000_000, Period: time.Second}}}, 1)
+	_, err := s.shared.Take(ctx, []limiter.Check{{Group: "health", Limit: limiter.Limit{Requests: 1_000_000, Period: time.Second}}}, 1)
+	return err
 }

@@ -27,7 +27,7 @@ var _ = Describe("A store with a fault", func() {
 		store  *failover.Store
 	)
 	start := func() {
-		shared, err := valkey.New(valkey.Options{URL: server.URL(), Installation: "test"})
+		shared, err := valkey.New(valkey.Options{URL: server.URL(), Installation: "test", Timeout: failover.Timeout})
 		Expect(err).NotTo(HaveOccurred())
 		store = failover.New(shared, limiter.NewMemory(limiter.MemoryOptions{}), logr.Discard())
 		ctx, cancel := context.WithCancel(context.Background())
@@ -48,6 +48,7 @@ var _ = Describe("A store with a fault", func() {
 	}
 	resumes := func() {
 		Eventually(store.Down, 10*time.Second).Should(BeFalse())
+		Expect(store.FailedWithin(time.Minute)).To(BeTrue(), "a short outage must still reach the status")
 		Expect(admitted("during", 5)).To(Equal(3), "the budget is the shared store's again")
 	}
 	BeforeEach(func() { server = valkeytest.Start() })

@@ -40,16 +40,17 @@ func run(stop context.Context, o *options, log logr.Logger) error {
 		return err
 	}
 	state, err := controllers.Setup(mgr, controllers.Options{
-		Namespace:     o.Namespace,
-		Configuration: o.name,
-		Protection:    o.Protection(),
-		Routes:        routes,
-		Tally:         counts,
-		Now:           time.Now,
-		Certs:         server.keeper,
-		Forget:        store.memory.Forget,
-		StoreDown:     store.down,
-		Draining:      draining,
+		Namespace:         o.Namespace,
+		Configuration:     o.name,
+		Protection:        o.Protection(),
+		NamespaceLabels:   labels,
+		Routes:            routes,
+		Tally:             counts,
+		Now:               time.Now,
+		Certs:             server.keeper,
+		Forget:            store.memory.Forget,
+		StoreFailedWithin: store.failedWithin,
+		Draining:          draining,
 	})
 	if err != nil {
 		return err

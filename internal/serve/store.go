@@ -36,6 +36,7 @@ func newStore(o *options, counts *tally.Tally, log logr.Logger) (*store, error) 
 		URL:              o.store,
 		Password:         os.Getenv(passwordVariable),
 		SentinelPassword: os.Getenv(sentinelPasswordVariable),
+		Timeout:          failover.Timeout,
 		Installation:     cmp.Or(o.storeKeyPrefix, o.Namespace+"."+o.name),
 	}
 	if o.storeCAFile != "" {
@@ -64,6 +65,10 @@ func (s *store) Start(ctx context.Context) error {
 func (s *store) tried() bool { return s.shared == nil || s.shared.Tried() }
 
 func (s *store) down() bool { return s.shared != nil && s.shared.Down() }
+
+func (s *store) failedWithin(while time.Duration) bool {
+	return s.shared != nil && s.shared.FailedWithin(while)
+}
 
 func (s *store) errors() int64 {
 	if s.shared == nil {

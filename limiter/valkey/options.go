@@ -31,6 +31,9 @@ type Options struct {
 
 	// Installation keeps the keys apart from those of others on the same server.
 	Installation string
+
+	// Timeout bounds a call to the server. Zero leaves that to the context.
+	Timeout time.Duration
 }
 
 func (o *Options) client() (option valkeygo.ClientOption, err error) {

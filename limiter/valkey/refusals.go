@@ -15,7 +15,13 @@ const maxRefusals = 20_000
 // from a bucket meanwhile, so the server would refuse again.
 type refusals struct {
 	mu    sync.Mutex
-	known map[bucketID]refusal
+	known map[question]refusal
+}
+
+// A caller may vary MaxDelay from one request to the next, which is no edit.
+type question struct {
+	bucket   bucketID
+	maxDelay time.Duration
 }
 
 type refusal struct {
@@ -41,12 +47,13 @@ func (r *refusals) recall(ids []bucketID, checks []limiter.Check, cost int, now 
 	for i := range checks {
 		c := &checks[i]
 		c.Verdict = limiter.Verdict{}
-		if known, ok := r.known[ids[i]]; ok {
+		q := question{ids[i], c.Limit.MaxDelay}
+		if known, ok := r.known[q]; ok {
 			if known.limit == c.Limit && known.cost == cost { // so an edit takes effect at once
 				c.Verdict.Wait = known.remaining(now)
 			}
 			if c.Verdict.Admitted() {
-				delete(r.known, ids[i])
+				delete(r.known, q)
 			}
 		}
 		refused = refused || !c.Verdict.Admitted() && !c.Shadow
@@ -60,21 +67,21 @@ func (r *refusals) recall(ids []bucketID, checks []limiter.Check, cost int, now 
 func (r *refusals) remember(ids []bucketID, checks []limiter.Check, cost int, asked time.Time) {
 	for i := range checks {
 		if c := &checks[i]; !c.Verdict.Admitted() {
-			r.add(ids[i], refusal{limit: c.Limit, cost: cost, at: asked, wait: c.Verdict.Wait})
+			r.add(question{ids[i], c.Limit.MaxDelay}, refusal{limit: c.Limit, cost: cost, at: asked, wait: c.Verdict.Wait})
 		}
 	}
 }
 
-func (r *refusals) add(id bucketID, added refusal) {
+func (r *refusals) add(q question, added refusal) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.known == nil {
-		r.known = map[bucketID]refusal{}
+		r.known = map[question]refusal{}
 	}
 	if len(r.known) >= maxRefusals {
-		maps.DeleteFunc(r.known, func(_ bucketID, known refusal) bool {
+		maps.DeleteFunc(r.known, func(_ question, known refusal) bool {
 			return known.remaining(added.at) == 0 || len(r.known) > maxRefusals/2
 		})
 	}
-	r.known[id] = added
+	r.known[q] = added
 }

@@ -26,6 +26,7 @@ var takeScript string
 type Store struct {
 	option   valkeygo.ClientOption
 	prefix   string
+	timeout  time.Duration
 	script   *valkeygo.Lua
 	now      func() time.Time // only times remembered refusals
 	client   atomic.Pointer[valkeygo.Client]
@@ -42,10 +43,11 @@ func New(options Options) (*Store, error) {
 		return nil, fmt.Errorf("the installation is named %q: want a name without braces", options.Installation)
 	}
 	return &Store{
-		option: option,
-		prefix: keyPrefix(options.Installation),
-		script: valkeygo.NewLuaScript(takeScript),
-		now:    time.Now,
+		option:  option,
+		timeout: options.Timeout,
+		prefix:  keyPrefix(options.Installation),
+		script:  valkeygo.NewLuaScript(takeScript),
+		now:     time.Now,
 	}, nil
 }
 
@@ -100,7 +102,7 @@ func (s *Store) ask(ctx context.Context, ids []bucketID, checks []limiter.Check,
 	for i := range checks {
 		keys[i], args[i] = ids[i].key(s.prefix), encodeCheck(&checks[i], cost)
 	}
-	reply, err := s.script.Exec(ctx, *client, keys, args).AsIntSlice()
+	reply, err := s.run(ctx, *client, keys, args)
 	if err != nil {
 		return err
 	}
@@ -111,4 +113,22 @@ func (s *Store) ask(ctx context.Context, ids []bucketID, checks []limiter.Check,
 		checks[i].Verdict = decodeVerdict(micros)
 	}
 	return nil
+}
+
+// run keeps to the deadline even where the client does not: it ignores the
+// context while it waits for another caller's dial, or for room in its queue.
+func (s *Store) run(ctx context.Context, client valkeygo.Client, keys, args []string) ([]int64, error) {
+	if s.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, s.timeout)
+		defer cancel()
+	}
+	done := make(chan valkeygo.ValkeyResult, 1)
+	go func() { done <- s.script.Exec(ctx, client, keys, args) }()
+	select {
+	case result := <-done:
+		return result.AsIntSlice()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }

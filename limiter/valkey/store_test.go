@@ -55,6 +55,14 @@ var _ = Describe("On the server's clock, the store", func() {
 		Expect(admitted(store, 5, "k", 7, 10, 20)).To(Equal(2), "an edit takes effect at once")
 	})
 
+	It("remembers a leaky bucket's refusal while the longest delay comes and goes", func(ctx context.Context) {
+		for i := range 100 {
+			limit := limiter.Limit{Algorithm: limiter.LeakyBucket, Requests: 1, Period: time.Hour, MaxDelay: time.Duration(i%2) * time.Second}
+			Expect(store.Take(ctx, []limiter.Check{{Limit: limit}}, 1)).To(HaveField("Admitted()", i == 0))
+		}
+		Expect(calls()).To(Equal("3"))
+	})
+
 	It("shares counts within an installation only", func() {
 		Expect(admitted(store, 2, "k", 3)).To(Equal(2))
 		Expect(admitted(connect(Options{URL: server.URL(), Installation: "a"}), 5, "k", 3)).To(Equal(1))

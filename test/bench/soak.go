@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -64,6 +65,7 @@ func soak(ctx context.Context, c *cluster.Cluster) error {
 		return c.Client.Patch(ctx, p, client.RawPatch(types.MergePatchType, []byte(`{"spec":{`+spec+`}}`)))
 	}
 
+	var heap, goroutines []float64
 	fmt.Println("\nminute   reviews   buckets   evicted   live heap MiB   goroutines")
 	for second := 1; second <= 60*soakMinutes; second++ {
 		err := errors.Join(edit(steady, fmt.Sprint(`"limit":`, 100+10*second)), flood(time.Second))
@@ -78,6 +80,7 @@ func soak(ctx context.Context, c *cluster.Cluster) error {
 			}
 			fmt.Printf("%6d %9d %9.0f %9.0f %15.1f %12.0f\n", second/60, reviews.Load(), read("sluice_buckets"),
 				read("sluice_bucket_evictions_total"), read("go_gc_heap_live_bytes")/(1<<20), read("go_goroutines"))
+			heap, goroutines = append(heap, read("go_gc_heap_live_bytes")), append(goroutines, read("go_goroutines"))
 			err = errors.Join(err, scrapeErr)
 		}
 		if err != nil {
@@ -91,6 +94,11 @@ func soak(ctx context.Context, c *cluster.Cluster) error {
 	for user := range admitted {
 		if got := admitted[user].Load(); got != int64(steady.Spec.Limit) {
 			return fmt.Errorf("user-%d was admitted %d times under a limit of %d", user, got, steady.Spec.Limit)
+		}
+	}
+	for name, samples := range map[string][]float64{"the heap": heap, "the number of goroutines": goroutines} {
+		if slices.Max(samples[soakMinutes/2:]) > 1.25*slices.Max(samples[:soakMinutes/2]) {
+			return fmt.Errorf("%s has grown by over a quarter in the second half", name)
 		}
 	}
 	peak, err := replica.PeakMemory()

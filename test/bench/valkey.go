@@ -38,14 +38,19 @@ func benchValkey(ctx context.Context) error {
 	}
 	defer server.Kill()
 
-	store, err := valkey.New(valkey.Options{URL: "valkey://" + testproc.Address(port), Installation: "bench"})
+	// This is the store as sluice serve wraps it.
+	shared, err := valkey.New(valkey.Options{URL: "valkey://" + testproc.Address(port), Installation: "bench", Timeout: failover.Timeout})
 	if err != nil {
 		return err
 	}
-	if err := cluster.Await(ctx, store.Connect); err != nil {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	store := failover.New(shared, limiter.NewMemory(limiter.MemoryOptions{}), logr.Discard())
+	go func() { _ = store.Start(ctx) }()
+	if err := awaitShared(ctx, store); err != nil {
 		return err
 	}
-	defer store.Close()
+	errorsBefore := store.Errors()
 	client := redis.NewClient(&redis.Options{Addr: testproc.Address(port), PoolSize: valkeyCallers})
 	defer func() { _ = client.Close() }()
 	peer := redis_rate.NewLimiter(client)
@@ -85,16 +90,23 @@ func benchValkey(ctx context.Context) error {
 			return err
 		}
 	}
+	if store.Errors() > errorsBefore {
+		return errors.New("the store failed, so some decisions were made in memory")
+	}
 	return benchFreeze(ctx, store, server)
 }
 
-// benchFreeze times the decisions that meet a frozen server.
-func benchFreeze(ctx context.Context, shared *valkey.Store, server *testproc.Process) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	store := failover.New(shared, limiter.NewMemory(limiter.MemoryOptions{}), logr.Discard())
-	go func() { _ = store.Start(ctx) }()
+func awaitShared(ctx context.Context, store *failover.Store) error {
+	return cluster.Await(ctx, func() error {
+		if !store.Tried() || store.Down() {
+			return errors.New("the store is not connected")
+		}
+		return nil
+	})
+}
 
+// benchFreeze times the decisions that meet a frozen server.
+func benchFreeze(ctx context.Context, store *failover.Store, server *testproc.Process) error {
 	slowest := func() (float64, error) {
 		longest := make([]time.Duration, valkeyCallers)
 		var group errgroup.Group
@@ -111,7 +123,7 @@ func benchFreeze(ctx context.Context, shared *valkey.Store, server *testproc.Pro
 	}
 	var known []float64
 	err := compare(ctx, "Valkey frozen, the slowest of 64 decisions", "ms", 5, contender{"as it freezes", func() (float64, error) {
-		if err := cluster.Await(ctx, func() error { return expect(true, store.Tried() && !store.Down(), nil) }); err != nil {
+		if err := awaitShared(ctx, store); err != nil {
 			return 0, err
 		}
 		server.Signal(syscall.SIGSTOP)

@@ -66,6 +66,7 @@ var _ = Describe("The chart", func() {
 		Entry(nil, "--set health.port=8080", "must differ"),
 		Entry(nil, "--set replicaCount=2", "each replica would admit the full limit"),
 		Entry(nil, "--set store.url=valkey://:word@v", "holds a password"),
+		Entry(nil, "--set store.url=valkey://v?addr=w&password=word", "only the parameters"),
 		Entry(nil, "--set store.url=v:6379", "malformed"),
 		Entry(nil, "--set replicas=2", "replicas"),
 		Entry(nil, "--set webhook.failurePolicy=fail", "failurePolicy"),

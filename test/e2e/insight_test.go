@@ -47,6 +47,9 @@ var _ = Describe("An operator can see", func() {
 		Expect(rows).To(HaveExactElements(HavePrefix("THROTTLED"), And(HavePrefix("7 "), ContainSubstring(shown)), MatchRegexp(`^1 .* dev +`+ns)))
 		Expect(sluice("top", "--context", "local", "-n", "default", "-o", "json")).To(MatchJSON(`{"items": []}`))
 
+		Expect(sluice("__complete", "top", "-n", "")).To(ContainSubstring(ns + "\n"))
+		Expect(sluice("__complete", "top", "--context", "")).To(HavePrefix("local\n"))
+
 		By("kubectl's plugin")
 		plugins := GinkgoT().TempDir()
 		Expect(os.Symlink(kube.Binary, filepath.Join(plugins, "kubectl-sluice"))).To(Succeed())

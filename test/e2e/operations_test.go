@@ -57,7 +57,7 @@ var _ = Describe("An installation", func() {
 
 		By("uninstalling while the process runs on")
 		uninstall(helm)
-		Eventually(replica.Log).Should(ContainSubstring("No policy is being enforced"))
+		Eventually(replica.Log).Should(ContainSubstring("WebhookMissing"))
 		Expect(webhookConfigurations()).To(BeEmpty())
 		Expect(kube.Client.Get(ctx, client.ObjectKeyFromObject(policy), policy)).To(Succeed())
 		Expect(admitted(user(ns, "dev"), 1)).To(Equal(1))
@@ -101,11 +101,12 @@ var _ = Describe("An installation", func() {
 		install("helm", "replicaCount=2", "store.allowPerReplicaLimits=true")
 		start(2)
 		DeferCleanup(func() { killReplicas(); uninstall("helm") })
-		apply(ns, "limit: 0, period: 1h")
+		policy := apply(ns, "limit: 0, period: 1h")
 		awaitCondition(submit(ns, "limit: 1, period: 1h, resourceRules: [{resources: [podz]}]"), "Ready", "UnknownResource")
 		kubectl("patch", "validatingwebhookconfiguration", cluster.Release, "--type=json", "--field-manager=admissionsenforcer", "--patch", `[
 			{"op":"add","path":"/webhooks/0/namespaceSelector/matchExpressions","value":[{"key":"control-plane","operator":"DoesNotExist"}]},
 			{"op":"add","path":"/webhooks/0/matchConditions/0","value":{"name":"theirs","expression":"true"}}]`)
+		Eventually(awaitCondition).WithArguments(policy, "Ready", "Active").Should(ContainSubstring("another manager's selector or condition"))
 
 		// Each replica's probes are dry runs, and show that its loops are turning.
 		count := func() (probes, writes int) {
@@ -118,10 +119,14 @@ var _ = Describe("An installation", func() {
 			}
 			return probes, writes
 		}
-		probes, writes := count()
-		Eventually(func() int { n, _ := count(); return n }).WithPolling(time.Second).Should(BeNumerically(">=", probes+6))
-		_, after := count()
-		Expect(after).To(Equal(writes))
+		writesAfter := func(moreProbes int) int {
+			probes, _ := count()
+			Eventually(func() int { n, _ := count(); return n }).WithPolling(time.Second).Should(BeNumerically(">=", probes+moreProbes))
+			_, writes := count()
+			return writes
+		}
+		settled := writesAfter(2)
+		Expect(writesAfter(4)).To(Equal(settled))
 		Expect(configuration().Webhooks[0].MatchConditions[0].Name).To(Equal("theirs"))
 		Expect(admitted(user(ns, "dev"), 1)).To(BeZero())
 	})

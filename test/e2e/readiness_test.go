@@ -48,12 +48,33 @@ var _ = Describe("Sluice is never silently off", func() {
 		Entry("a slip", "resourceRules: [{resources: [podz]}]", unknown, `Did you mean "pods"`),
 		Entry("a kind", "resourceRules: [{resources: [Pod]}]", unknown, `Did you mean "pods"`),
 		Entry("the wrong group", `resourceRules: [{apiGroups: [""], resources: [deployments]}]`, unknown, `"deployments" in "apps"`),
+		Entry("a slip in a group", `resourceRules: [{apiGroups: [bacth], resources: ["*"]}]`, unknown, `Did you mean "batch"`),
+		Entry("no writer left", "subjects: [{kind: User, name: dev-1}], excludeSubjects: [{kind: User, name: 'dev-*'}]", never, "leaves nobody"),
+		Entry("labels that are never there", "objectSelector: {matchLabels: {a: b}}, resourceRules: [{resources: [pods/exec], operations: [CONNECT]}]",
+			never, "carries no labels"),
+		Entry("in part, by a group", `resourceRules: [{apiGroups: [apps, bacth], resources: ["*"]}]`, v1alpha1.ReasonActive, `no API group "bacth"`),
+		Entry("in part, by an exclusion", "excludeResourceRules: [{resources: [secret]}]", v1alpha1.ReasonActive, `Did you mean "secrets"`),
 		Entry("protected writers", "subjects: [{kind: Group, name: 'system:nodes'}, {kind: User, name: 'eks:a'}]", never, "Every subject is protected"),
 		Entry("an operation that is not there", "resourceRules: [{resources: [pods/exec], operations: [CREATE]}]", never, "[CONNECT]"),
 		Entry("a cluster-scoped resource", "resourceRules: [{resources: [nodes]}]", never, "write a ClusterRateLimitPolicy"),
 		Entry("Lease renewals", "resourceRules: [{resources: [leases], operations: [UPDATE]}]", never, "never limited"),
 		Entry("an exclusion of all", "resourceRules: [{resources: [secrets]}], excludeResourceRules: [{resources: ['*']}]", never, "excludes all"),
 	)
+
+	It("says when another manager's selector leaves out a policy's namespace", func() {
+		running()
+		policy := apply(ns, "limit: 0, period: 1h")
+		selectNamespaces := func(selector string) {
+			kubectl("patch", "validatingwebhookconfiguration", cluster.Release, "--type=json", "--patch",
+				`[{"op":"add","path":"/webhooks/0/namespaceSelector","value":`+selector+`}]`)
+		}
+		selectNamespaces(`{"matchLabels":{"limited":"true"}}`)
+		DeferCleanup(selectNamespaces, "{}")
+		Expect(awaitCondition(policy, "Ready", v1alpha1.ReasonWebhookUnreachable)).To(ContainSubstring("leaves out namespace " + ns))
+		kubectl("label", "namespace", ns, "limited=true")
+		awaitCondition(policy, "Ready", v1alpha1.ReasonActive)
+		Expect(admitted(user(ns, "dev"), 1)).To(BeZero())
+	})
 
 	It("covers a CRD that is installed after its policy", func() {
 		running()

@@ -28,6 +28,9 @@
 {{- if and .url (not (regexMatch "^(valkey|redis)s?://[^/?]" .url)) }}
 {{- fail "store.url is malformed: write valkey://host:port, or redis://; or valkeys:// or rediss:// for TLS." }}
 {{- end }}
+{{- if contains "=" (regexReplaceAll "[?&](addr|master_set)=" .url "") }}
+{{- fail "store.url may have only the parameters addr and master_set. A password goes in store.existingSecret." }}
+{{- end }}
 {{- if and .caSecret (not (regexMatch "^(valkey|redis)s://" .url)) }}
 {{- fail "store.caSecret needs a store.url with TLS: write valkeys:// or rediss://." }}
 {{- end }}

@@ -7,7 +7,7 @@ tests:
       - {series: 'up{job="sluice", namespace="sluice-system", pod="b"}', values: 0+0x30}
       - {series: 'sluice_webhook_reachable{job="sluice", namespace="sluice-system"}', values: 1+0x27 0 1 1}
       - {series: 'sluice_policy_ready{job="sluice", namespace="sluice-system", policy="p"}', values: 1+0x30}
-      - {series: 'sluice_store_fallback{job="sluice", namespace="sluice-system"}', values: 0+0x27 1 0 0}
+      - {series: 'sluice_store_errors_total{job="sluice", namespace="sluice-system"}', values: 0+0x27 1 1 1}
       - {series: 'sluice_decisions_total{job="sluice", namespace="sluice-system", policy="p", result="refused"}', values: 0+0x24 9+9x5}
       - {series: 'sluice_decisions_total{job="sluice", namespace="sluice-system", policy="p", result="audited"}', values: 0+9x30}
       - {series: 'sluice_certificate_expiry_timestamp_seconds{job="sluice", namespace="sluice-system"}', values: 700000+0x30}
@@ -37,7 +37,7 @@ tests:
       - {series: 'up{job="sluice", namespace="sluice-system"}', values: 1+0x30}
       - {series: 'sluice_webhook_reachable{job="sluice", namespace="sluice-system"}', values: 1+0x30}
       - {series: 'sluice_policy_ready{job="sluice", namespace="sluice-system", policy="dead"}', values: 0+0x30}
-      - {series: 'sluice_store_fallback{job="sluice", namespace="sluice-system"}', values: 0+0x20 1 0 1 0 1 0 1 0 1 0}
+      - {series: 'sluice_store_errors_total{job="sluice", namespace="sluice-system"}', values: 0+0x20 1 1 2 2 3 3 4 4 5 5}
       - {series: 'sluice_decisions_total{job="sluice", namespace="sluice-system", policy="busy", result="refused"}', values: 0+9x30}
       - {series: 'sluice_certificate_expiry_timestamp_seconds{job="sluice", namespace="sluice-system"}', values: 600000+0x30}
     promql_expr_test:
