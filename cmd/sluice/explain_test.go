@@ -38,6 +38,8 @@ web       Enforce   no        spec.objectSelector   -                           
 		Entry(nil, "create nodes", `(?s)\(cluster-scoped\).*tenants +Audit +no +spec.namespaceSelector`),
 		Entry(nil, "create pods -n other", "no file has Namespace other"),
 		Entry(nil, "delete widgets.example.com -l app=web --owner Shop/a", "web +Enforce +yes .* Shop a in namespace team-a"),
+		Entry(nil, "create jobs.v1.batch", "^CREATE jobs.batch"),
+		Entry(nil, "create jobs.bacth", "jobs.bacth is not built in"),
 		Entry(nil, "create jobs -o yaml", `(?s)limit: 1000\n.*override: ci\n`),
 		Entry(nil, "create pods --as a\x1b[2J", `by "a\\x1b\[2J"`),
 		Entry(nil, "create pods --as a\u009b -o json", `"user": "a\\u009b"`),

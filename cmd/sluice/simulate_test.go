@@ -92,8 +92,8 @@ Note: A refused client retries, slows down or gives up. The log shows only what 
 		Entry("hours of disorder", event(7200, "ci")+"\n"+clean, "line 2: this write is 2h older"),
 		Entry("an endless event", `{"requestObject":"`+strings.Repeat("x", 140<<20), "64 MiB"),
 		Entry("GKE's export", `[{"protoPayload":{"methodName":"io.k8s.core.v1.pods.create"}}]`, "GKE's logs from Cloud Logging"),
-		Entry("EKS's export", `{"events":[{"message":"{}"}]}`, `CloudWatch, not an audit log; convert it with: jq -c '.events[].message | fromjson'`),
-		Entry("AKS's export", `{"category":"kube-audit","properties":{"log":"{}"}}`, `jq -c '[.] | flatten[].properties.log | fromjson'`),
+		Entry("EKS's export", `{"events":[{"message":"{}"}]}`, `CloudWatch, not an audit log; convert it with: jq -c '.events[].message | fromjson? | select(.auditID?)'`),
+		Entry("AKS's export", `{"category":"kube-audit","properties":{"log":"{}"}}`, `jq -c '[.] | flatten[].properties.log | fromjson?`),
 	)
 
 	const code, verb, pods = `"code":201`, `"verb":"create"`, `"resource":"pods"`
@@ -115,6 +115,10 @@ Note: A refused client retries, slows down or gives up. The log shows only what 
 		Entry("no dry run", "dry runs 1", `a/pods"`, `a/pods?dryRun=All"`),
 		Entry("nothing protected", "protected 1", `"namespace":"a"`, `"namespace":"kube-system"`),
 	)
+
+	It("says that a policy matched nothing, which is not the same as a safe limit", func() {
+		Expect(simulateWith("limit: 1, period: 1m, resourceRules: [{resources: [pod]}]", clean)).To(ContainSubstring("ClusterRateLimitPolicy p matched no write"))
+	})
 
 	It("takes labels and owners from logged objects, and says when it lacks them", func() {
 		log := event(0, "ci") + event(1, "ci", `"level"`, `"responseObject":{"kind":"Pod","metadata":{"labels":{"app":"web"},`+

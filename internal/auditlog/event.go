@@ -111,6 +111,7 @@ func (e *Event) operation() v1alpha1.Operation {
 // webhooks from those that come before.
 func (e *Event) reachedWebhooks(operation v1alpha1.Operation) bool {
 	return e.Status.Code < http.StatusBadRequest ||
+		e.Status.Code == http.StatusBadRequest && operation == v1alpha1.OperationConnect ||
 		e.Status.Code == http.StatusConflict && operation == v1alpha1.OperationCreate ||
 		strings.Contains(e.Status.Message, `admission webhook "`) ||
 		strings.Contains(e.Status.Message, "exceeded quota")

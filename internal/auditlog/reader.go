@@ -143,10 +143,12 @@ func (r *reader) explain(err error) error {
 	case errors.Is(err, io.ErrUnexpectedEOF), isSyntax && r.endsAt(syntax.ByteOffset):
 		return &CutOffError{line}
 	case isSyntax && r.events == 0, isMisfit && misfit.JSONPointer == "":
-		err = errors.New("this is not a JSON object: want audit events as --audit-log-format=json writes them")
+		err = errors.New("this is not a JSON object")
 		if isSyntax {
-			err = fmt.Errorf("%w (%w)", err, syntax.Err)
+			err = syntax.Err
 		}
+		err = fmt.Errorf(`%w: want audit events as --audit-log-format=json writes them; if each has a prefix, `+
+			`as in CloudWatch's export to S3, convert it with: jq -cR 'sub("^[^{]*"; "") | %s'`, err, wholeEvents)
 	case isMisfit && !isSyntax:
 		err = fmt.Errorf("%s is not as an API server writes it: %w", misfit.JSONPointer, cmp.Or(misfit.Err, fmt.Errorf("found a JSON %v", misfit.JSONKind)))
 	}

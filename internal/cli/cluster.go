@@ -3,8 +3,11 @@ package cli
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -30,6 +33,30 @@ func NewCluster() *Cluster { return &Cluster{ConfigFlags: genericclioptions.NewC
 func (c *Cluster) AddFlags(command *cobra.Command) {
 	c.ConfigFlags.AddFlags(command.Flags())
 	command.Flags().BoolVarP(&c.AllNamespaces, "all-namespaces", "A", false, "read the policies of every namespace")
+	for flag, list := range map[string]func(context.Context) ([]string, error){"namespace": c.namespaces, "context": c.contexts} {
+		cobra.CheckErr(command.RegisterFlagCompletionFunc(flag, func(command *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+			names, _ := list(command.Context()) // a completion has nowhere to show an error
+			return names, cobra.ShellCompDirectiveNoFileComp
+		}))
+	}
+}
+
+func (c *Cluster) contexts(context.Context) ([]string, error) {
+	config, err := c.ToRawKubeConfigLoader().RawConfig()
+	return slices.Sorted(maps.Keys(config.Contexts)), err
+}
+
+func (c *Cluster) namespaces(ctx context.Context) (names []string, err error) {
+	reader, err := c.Connect()
+	if err != nil {
+		return nil, err
+	}
+	var list corev1.NamespaceList
+	err = reader.List(ctx, &list)
+	for i := range list.Items {
+		names = append(names, list.Items[i].Name)
+	}
+	return names, err
 }
 
 // CurrentNamespace returns that of -n or of the context, and whether it was -n.

@@ -43,7 +43,11 @@ func (s *fileSource) complete(w *policy.Write) (namespaced bool, err error) {
 		return false, errors.New("with -f, say who writes: give --as")
 	case r.Subresource != "" && !slices.Contains(strings.Fields(builtInSubresources), r.Subresource):
 		return false, noSubresource(*r)
-	case !resolveBuiltIn(r) && r.Group == "":
+	case resolveBuiltIn(r):
+	case r.Group != "":
+		cli.Warn(s.command, r.String()+" is not built in, and is taken for a namespaced custom resource")
+		return true, nil
+	default:
 		return false, fmt.Errorf("with -f, write a built-in resource in full, such as deployments, "+
 			"or any other with its group, such as widgets.example.com: %q is neither", r.Name)
 	}

@@ -2,6 +2,7 @@ package explain
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -31,6 +32,9 @@ func (o *options) parseWrite(args []string) (*policy.Write, error) {
 
 	resource, subresource, _ := strings.Cut(strings.ToLower(args[1]), "/")
 	name, group, _ := strings.Cut(resource, ".")
+	if version, rest, _ := strings.Cut(group, "."); regexp.MustCompile(`^v\d+((alpha|beta)\d+)?$`).MatchString(version) {
+		group = rest // policies cover every version
+	}
 	if name == "" {
 		return nil, fmt.Errorf("the resource is %q: want a name such as pods, deployments.apps or pods/exec", args[1])
 	}

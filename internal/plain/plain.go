@@ -22,10 +22,10 @@ func Name(text string) string {
 }
 
 // Lines returns a message with all that a terminal would act on, but for line
-// breaks, made visible.
+// breaks and tabs, made visible.
 func Lines(message string) string {
 	return strings.Map(func(r rune) rune {
-		if r == '\n' || strconv.IsPrint(r) {
+		if r == '\n' || r == '\t' || strconv.IsPrint(r) {
 			return r
 		}
 		return utf8.RuneError

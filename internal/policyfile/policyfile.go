@@ -161,8 +161,8 @@ func (l *loader) add(object *unstructured.Unstructured) error {
 		labels, _, err := unstructured.NestedNullCoercingStringMap(object.Object, "metadata", "labels")
 		l.Namespaces[object.GetName()] = k8slabels.Merge(labels, policy.BareNamespace(object.GetName()))
 		return err
-	case gvk.Group != v1alpha1.GroupName && l.kinds[gvk.Kind] == nil:
-		l.Warn(fmt.Sprintf("skipping %s %q, which is not a policy", gvk.Kind, object.GetName()))
+	case gvk.Group != v1alpha1.GroupName:
+		l.Warn(fmt.Sprintf("skipping %s %q of %s, which is not a policy of %s", gvk.Kind, object.GetName(), object.GetAPIVersion(), apiVersion))
 		return nil
 	case l.kinds[gvk.Kind] == nil || object.GetAPIVersion() != apiVersion:
 		return fmt.Errorf("unknown kind %q of %q: want RateLimitPolicy or ClusterRateLimitPolicy of %s", gvk.Kind, object.GetAPIVersion(), apiVersion)

@@ -55,10 +55,10 @@ var _ = Describe("Load", func() {
 
 	It("takes the labels of Namespaces, and warns of other objects", func() {
 		set, warnings, err := load(first + "---\n{apiVersion: v1, kind: Namespace, metadata: {name: x, labels: {tier: gold}}}\n" +
-			"---\n{apiVersion: v1, kind: Pod, metadata: {name: web}}")
+			"---\n{apiVersion: kuadrant.io/v1, kind: RateLimitPolicy, metadata: {name: web}}")
 		Expect(err).NotTo(HaveOccurred())
 		Expect(set.Labels("x")).To(Equal(map[string]string{"tier": "gold", "kubernetes.io/metadata.name": "x"}))
-		Expect(warnings).To(ConsistOf(ContainSubstring(`Pod "web"`)))
+		Expect(warnings).To(ConsistOf(ContainSubstring(`"web" of kuadrant.io/v1`)))
 	})
 
 	It("reads a directory", func() {
@@ -74,7 +74,7 @@ var _ = Describe("Load", func() {
 		Entry("two objects with nothing between", second+"\n"+second, "document 2"),
 		Entry("one policy twice", both+"\n---\n"+first, "RateLimitPolicy team-a/a is defined twice"),
 		Entry("a misspelled kind", strings.Replace(first, "RateLimit", "Ratelimit", 1), `unknown kind "RatelimitPolicy"`),
-		Entry("another project's kind", strings.Replace(first, "sluice.dev", "kuadrant.io", 1), "of sluice.dev/v1alpha1"),
+		Entry("another version", strings.Replace(first, "v1alpha1", "v1", 1), "of sluice.dev/v1alpha1"),
 		Entry("an unknown field of the metadata", strings.Replace(first, "name: a", "name: a, namepsace: b", 1), `unknown field "metadata.namepsace"`),
 		Entry("a name that is none", strings.Replace(first, "name: a", "name: A/b", 1), "metadata.name"),
 		Entry("too large a file", strings.Repeat("#", 32<<20+1), "32 MiB"),

@@ -102,7 +102,7 @@ func (r *replay) read(l log, c *cursor, yield func(arrival) bool) error {
 		}
 		if late := c.newest.Sub(e.Received); late > maxDisorder {
 			return fmt.Errorf("this write is %s older than one before it, and a log may be %s out of order at most; "+
-				"name each log as a file of its own, or sort it with: jq -sc 'sort_by(.requestReceivedTimestamp)[]'",
+				"name each log as a file of its own, or sort it with: jq -sc 'map(.items? // .) | flatten | sort_by(.requestReceivedTimestamp)[]'",
 				plain.Duration(late.Round(time.Second)), plain.Duration(maxDisorder))
 		} else if late < 0 {
 			c.newest = e.Received

@@ -67,7 +67,7 @@ func (r *replay) sift(e *auditlog.Event) *policy.Write {
 		if w.Namespace != "" && r.set.Namespaces[w.Namespace] == nil {
 			r.unlabelledNamespace++
 		}
-		if len(r.policies.Matches(w, r.set.Labels)) == 0 {
+		if !r.policies.AnyApplies(w, r.set.Labels) {
 			skip = skipUnmatched
 		}
 	}

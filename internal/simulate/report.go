@@ -87,7 +87,13 @@ func (r *replay) notes() []string {
 	add(r.unlabelledNamespace, (*policy.Policy).SelectsNamespaces,
 		"Writes to namespaces whose labels are unknown, and taken to be none: %d. Add the output of kubectl get namespaces -o yaml with -f.")
 	if slices.ContainsFunc(r.policies.Policies(), limitsChanges) {
-		notes = append(notes, "The log does not show which updates and deletions were clean-up, which is free. All are counted.")
+		notes = append(notes, "The log does not show which updates and deletions were clean-up, nor at level Metadata "+
+			"which deletions were dry runs. Both are free, but are counted here.")
+	}
+	for _, p := range r.policies.Policies() {
+		if r.usage.totals[p] == nil {
+			notes = append(notes, p.String()+" matched no write. Check its namespace and the spelling of its resources, with sluice explain -f.")
+		}
 	}
 	add(r.collections, nil, "Deletions of a collection, counted once where Sluice counts each item: %d.")
 	add(r.late, nil, "Writes too far out of order for so busy a log, and counted later than they came: %d.")
