@@ -80,6 +80,26 @@ var _ = Describe("Under load", func() {
 		Expect(peak).To(BeNumerically("<", 256))
 	})
 
+	It("a replica holds 8 requests for a namespace and 32 in all", func() {
+		caller := callerOf(running("maxDelay=9s", "webhook.timeoutSeconds=10"))
+		apply("", "algorithm: LeakyBucket, limit: 1, period: 1s, burst: 100, per: [Namespace], subjects: [{kind: User, name: dev}]")
+		post := func(namespace int) int {
+			if must(caller.Post(cluster.Review(fmt.Sprint("held-", namespace), "dev", ""))) {
+				return 1
+			}
+			return 0
+		}
+		for namespace := range 5 {
+			Expect(post(namespace)).To(Equal(1), "the first has no wait")
+		}
+		var held [5]int
+		Expect(together(len(held), func(namespace int) int {
+			held[namespace] = together(12, func(int) int { return post(namespace) })
+			return held[namespace]
+		})).To(Equal(32))
+		Expect(held).To(HaveEach(BeNumerically("<=", 8)))
+	})
+
 	It("stalled connections time out, and hold up nobody", func() {
 		replica := running()
 		apply(ns, "limit: 1, period: 1h")

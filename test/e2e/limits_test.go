@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -10,7 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/test/internal/cluster"
 )
 
@@ -160,8 +163,24 @@ var _ = Describe("A policy", func() {
 			Param("command", "true").Param("stdout", "true").Do(ctx).Error()).To(beThrottled())
 	})
 
-	It("has the API server make no call for another namespace", func(ctx context.Context) {
+	It("in each of 500 namespaces has the API server make no call for any other", func(ctx context.Context) {
+		DeferCleanup(func() {
+			killReplicas() // which would follow each deletion
+			for _, namespace := range strings.Fields(kubectl("get", "slp", "-A", "-o", "jsonpath={.items[*].metadata.namespace}")) {
+				Expect(kube.Client.DeleteAllOf(context.Background(), &v1alpha1.RateLimitPolicy{}, client.InNamespace(namespace))).To(Succeed())
+			}
+		})
+		killReplicas()
+		together(4, func(first int) int {
+			for i := first; i < 499; i += 4 {
+				name := create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("n%062d", i)}}).Name
+				create(&v1alpha1.RateLimitPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: name, Name: "p"}, Spec: v1alpha1.PolicySpec{Period: "1h"}})
+			}
+			return 0
+		})
+		running()
 		apply(ns, "limit: 0, period: 1h, "+everyWrite)
+
 		calls := func() float64 {
 			scrape := must(kube.Core.CoreV1().RESTClient().Get().AbsPath("/metrics").DoRaw(ctx))
 			return must(cluster.SumOf(string(scrape), "apiserver_admission_webhook_request_total", "limit.sluice.dev"))
