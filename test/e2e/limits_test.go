@@ -166,7 +166,7 @@ var _ = Describe("A policy", func() {
 	It("in each of 500 namespaces has the API server make no call for any other", func(ctx context.Context) {
 		DeferCleanup(func() {
 			killReplicas() // which would follow each deletion
-			for _, namespace := range strings.Fields(kubectl("get", "slp", "-A", "-o", "jsonpath={.items[*].metadata.namespace}")) {
+			for namespace := range strings.FieldsSeq(kubectl("get", "slp", "-A", "-o", "jsonpath={.items[*].metadata.namespace}")) {
 				Expect(kube.Client.DeleteAllOf(context.Background(), &v1alpha1.RateLimitPolicy{}, client.InNamespace(namespace))).To(Succeed())
 			}
 		})
