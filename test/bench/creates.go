@@ -2,9 +2,13 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"sluice.dev/sluice/test/internal/cluster"
 )
@@ -20,19 +24,16 @@ func benchCreates(ctx context.Context, c *cluster.Cluster) error {
 		return err
 	}
 
-	// The API server dials the peer directly, so it must Sluice too. The selector
-	// spares the other namespaces from paying for Sluice's match condition.
+	// The API server dials the peer directly, so it must Sluice too.
 	_, port, _ := net.SplitHostPort(replicas[0].Webhook)
 	if err := c.Install("helm", "service.port="+port); err != nil {
 		return err
 	}
-	if _, err := c.Run("", "kubectl", "patch", "validatingwebhookconfiguration", cluster.Release, "--type=json", "--patch",
-		`[{"op":"add","path":"/webhooks/0/namespaceSelector/matchLabels","value":{"kubernetes.io/metadata.name":"sluice"}}]`); err != nil {
-		return err
-	}
 
 	var contenders []contender
-	for _, side := range [][2]string{{"Sluice", "sluice"}, {"the floor as the webhook", "floor"}, {"no webhook", "none"}} {
+	for _, side := range [][2]string{
+		{"Sluice", "sluice"}, {"the floor as the webhook", "floor"}, {"the floor, behind Sluice's match condition", "condition"}, {"no webhook", "none"},
+	} {
 		namespace := side[1]
 		if err := addNamespace(ctx, c, namespace); err != nil {
 			return err
@@ -52,18 +53,39 @@ func benchCreates(ctx context.Context, c *cluster.Cluster) error {
 		}})
 	}
 
-	const creates = 3000
-	return p.registered(ctx, floorPath, "floor", "configmaps", func() error {
-		if err := apply(ctx, c, generous("sluice", "creates")); err != nil {
-			return err
-		}
-		if err := compare(ctx, "A create through the API server", "ms", creates, contenders...); err != nil {
-			return err
-		}
-		counted, err := replicas[0].Metric("sluice_decisions_total", "admitted")
-		if err == nil && counted < creates { // more if the API server retried a generated name
-			err = fmt.Errorf("the policy counted %.0f of %d creates", counted, creates)
-		}
+	if err := register(ctx, c, p); err != nil {
 		return err
-	})
+	}
+
+	const creates = 3000
+	if err := compare(ctx, "A create through the API server", "ms", creates, contenders...); err != nil {
+		return err
+	}
+	counted, err := replicas[0].Metric("sluice_decisions_total", "admitted")
+	if err == nil && counted < creates { // more if the API server retried a generated name
+		err = fmt.Errorf("the policy counted %.0f of %d creates", counted, creates)
+	}
+	return err
+}
+
+// register puts Sluice in front of one namespace and the floor in front of two:
+// one plainly, and one behind Sluice's match condition, to show what that costs.
+func register(ctx context.Context, c *cluster.Cluster, p *peer) error {
+	for _, namespace := range []string{"sluice", "condition"} { // so that the condition passes both
+		if err := apply(ctx, c, generous(namespace, "creates")); err != nil {
+			return err
+		}
+	}
+	// The selector spares the other namespaces from calling Sluice, and from its condition.
+	if _, err := c.Run("", "kubectl", "patch", "validatingwebhookconfiguration", cluster.Release, "--type=json", "--patch",
+		`[{"op":"add","path":"/webhooks/0/namespaceSelector/matchLabels","value":{"kubernetes.io/metadata.name":"sluice"}}]`); err != nil {
+		return err
+	}
+	var ours admissionv1.ValidatingWebhookConfiguration
+	if err := c.Client.Get(ctx, client.ObjectKey{Name: cluster.Release}, &ours); err != nil {
+		return err
+	}
+	return errors.Join(
+		c.Client.Create(ctx, p.registration(floorPath, "floor", "configmaps")),
+		c.Client.Create(ctx, p.registration(floorPath, "condition", "configmaps", ours.Webhooks[0].MatchConditions...)))
 }

@@ -125,40 +125,37 @@ func (p *peer) caller(path string) *cluster.Caller {
 	return cluster.CallerFor(testproc.Address(p.port), path, &tls.Config{ServerName: peerName, RootCAs: roots})
 }
 
-// registered runs work while the API server sends each create of a resource in a namespace to a path.
-func (p *peer) registered(ctx context.Context, path, namespace, resource string, work func() error) error {
-	configuration := &admissionv1.ValidatingWebhookConfiguration{
-		ObjectMeta: metav1.ObjectMeta{Name: "peer"},
+// registration has the API server send each create of a resource in a namespace to a path.
+func (p *peer) registration(path, namespace, resource string, conditions ...admissionv1.MatchCondition) client.Object {
+	return &admissionv1.ValidatingWebhookConfiguration{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: "peer-"},
 		Webhooks: []admissionv1.ValidatingWebhook{{
 			Name: "peer.example.com", AdmissionReviewVersions: []string{"v1"}, SideEffects: new(admissionv1.SideEffectClassNone),
 			ClientConfig: admissionv1.WebhookClientConfig{
 				CABundle: p.ca, Service: &admissionv1.ServiceReference{Namespace: "default", Name: "peer", Port: new(int32(p.port)), Path: &path},
 			},
 			NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: namespace}},
+			MatchConditions:   conditions,
 			Rules: []admissionv1.RuleWithOperations{{
 				Operations: []admissionv1.OperationType{admissionv1.Create},
 				Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{resource}},
 			}},
 		}},
 	}
-	if err := p.cluster.Client.Create(ctx, configuration); err != nil {
-		return err
-	}
-	err := work()
-	return errors.Join(err, p.cluster.Client.Delete(ctx, configuration))
 }
 
 // capture returns the review that the API server sends for an object's creation.
 func (p *peer) capture(ctx context.Context, resource string, object client.Object) (review []byte, err error) {
-	file := filepath.Join(p.dir, "review")
-	err = p.registered(ctx, capturePath, object.GetNamespace(), resource, func() error {
-		return cluster.Await(ctx, func() error {
-			if err := p.cluster.Client.Create(ctx, object.DeepCopyObject().(client.Object)); err != nil {
-				return err
-			}
-			review, err = os.ReadFile(file)
+	file, registration := filepath.Join(p.dir, "review"), p.registration(capturePath, object.GetNamespace(), resource)
+	if err := p.cluster.Client.Create(ctx, registration); err != nil {
+		return nil, err
+	}
+	err = cluster.Await(ctx, func() error {
+		if err := p.cluster.Client.Create(ctx, object.DeepCopyObject().(client.Object)); err != nil {
 			return err
-		})
+		}
+		review, err = os.ReadFile(file)
+		return err
 	})
-	return review, errors.Join(err, os.Remove(file))
+	return review, errors.Join(err, p.cluster.Client.Delete(ctx, registration), os.Remove(file))
 }
