@@ -13,9 +13,10 @@ HELM := $(TOOLS)/kubernetes-helm-4.2.0
 HELM3 := $(TOOLS)/kubernetes-helm-3.19.0
 VALKEY := $(TOOLS)/valkey-server-9.1.0
 PROMETHEUS := $(TOOLS)/prometheus-2.34.0
+PROMTOOL := $(TOOLS)/promtool-0.313.5
 LINT := $(TOOLS)/golangci-lint-2.12.2
 
-export PATH := $(TOOLS)/bin:$(KUBERNETES)/bin:$(HELM)/bin:$(VALKEY)/bin:$(PROMETHEUS)/bin:$(LINT)/bin:$(PATH)
+export PATH := $(TOOLS)/bin:$(KUBERNETES)/bin:$(HELM)/bin:$(VALKEY)/bin:$(PROMETHEUS)/bin:$(PROMTOOL)/bin:$(LINT)/bin:$(PATH)
 
 # The env makes sure of a lookup in the PATH above, which an old make would skip.
 RUN := env
@@ -31,7 +32,7 @@ build: ## Build bin/sluice
 image: ## Build the container image, as IMAGE
 	docker build --tag $(IMAGE) .
 
-test: $(addsuffix /.installed,$(KUBERNETES) $(HELM) $(VALKEY) $(PROMETHEUS)) $(TOOLS)/bin/helm3 ## Run every spec
+test: $(addsuffix /.installed,$(KUBERNETES) $(HELM) $(VALKEY) $(PROMETHEUS) $(PROMTOOL)) $(TOOLS)/bin/helm3 ## Run every spec
 	go test -race -count=1 -p=1 -timeout=45m $(TEST_ARGS) -test.v
 
 demo: $(KUBERNETES)/.installed $(HELM)/.installed ## Flood a local cluster under each algorithm

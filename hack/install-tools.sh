@@ -1,11 +1,20 @@
 #!/usr/bin/env bash
 # Installs pinned programs: install-tools.sh DIR NAME=VERSION...
-# They end up in DIR/bin. The names are conda-forge's.
+# They end up in DIR/bin. The names are conda-forge's, but for promtool.
 set -euo pipefail
 
 dir=$1
 shift
 rm -rf "$dir"
+
+# conda-forge has no promtool, and go install refuses its module's replace directive.
+if [[ $1 == promtool=* ]]; then
+  echo "Building $1"
+  module=github.com/prometheus/prometheus@v${1#*=}
+  export GOWORK=off
+  go mod download "$module"
+  exec go -C "$(go list -m -f '{{.Dir}}' "$module")" build -tags remove_all_sd -o "$dir/bin/" ./cmd/promtool
+fi
 
 if conda=$(command -v micromamba || command -v conda); then
   echo "Installing $*"
