@@ -26,7 +26,7 @@ spec:
           annotations:
             summary: Policy {{`{{ $labels.policy }}`}} does not do what it says. Its Ready condition says why.
         - alert: SluiceStoreDegraded
-          expr: sum by (namespace) (increase(sluice_store_errors_total{ {{- $ours -}} }[2m])) > 0
+          expr: sum by (namespace) (increase(sluice_store_errors_total{ {{- $ours -}} }[3m])) > 0
           for: 5m
           labels: {severity: warning}
           annotations:

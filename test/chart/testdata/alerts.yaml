@@ -1,13 +1,13 @@
 # For promtool. Each case says which alerts are firing, a sample a minute.
 rule_files: [rules.yaml]
 tests:
-  - name: a healthy Sluice, with a short burst of refusals and a long audit
+  - name: a healthy Sluice, with one store error, a short burst of refusals and a long audit
     input_series:
       - {series: 'up{job="sluice", namespace="sluice-system", pod="a"}', values: 1+0x30}
       - {series: 'up{job="sluice", namespace="sluice-system", pod="b"}', values: 0+0x30}
       - {series: 'sluice_webhook_reachable{job="sluice", namespace="sluice-system"}', values: 1+0x27 0 1 1}
       - {series: 'sluice_policy_ready{job="sluice", namespace="sluice-system", policy="p"}', values: 1+0x30}
-      - {series: 'sluice_store_errors_total{job="sluice", namespace="sluice-system"}', values: 0+0x27 1 1 1}
+      - {series: 'sluice_store_errors_total{job="sluice", namespace="sluice-system"}', values: 0+0x23 1+0x6}
       - {series: 'sluice_decisions_total{job="sluice", namespace="sluice-system", policy="p", result="refused"}', values: 0+0x24 9+9x5}
       - {series: 'sluice_decisions_total{job="sluice", namespace="sluice-system", policy="p", result="audited"}', values: 0+9x30}
       - {series: 'sluice_certificate_expiry_timestamp_seconds{job="sluice", namespace="sluice-system"}', values: 700000+0x30}
