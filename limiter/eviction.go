@@ -100,7 +100,7 @@ func (m *Memory) evict(g *group, n int, now int64) {
 	for _, c := range candidates[:min(n, len(candidates))] {
 		victims[c.id] = true
 	}
-	evicted := m.drop(g, now, func(id bucketID, _ *bucket) bool { return victims[id] })
+	evicted := m.drop(g, func(id bucketID, _ *bucket) bool { return victims[id] })
 	if m.onEvict != nil {
 		m.onEvict(g.name, evicted)
 	}

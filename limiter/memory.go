@@ -71,14 +71,15 @@ type group struct {
 type shard struct {
 	sync.Mutex
 	buckets table
-	latest  int64 // the time of the latest change
-	retired bool  // the group has left the store
+	refusal atomic.Pointer[refusal] // changed only under the lock
+	retired bool // the group has left the store
 }
 
 // A place is where one check of a request has its bucket.
 type place struct {
 	check *Check
 	rule  rule
+	cost  int64
 	id    bucketID
 	group *group
 	shard *shard
@@ -112,28 +113,41 @@ func (m *Memory) Take(_ context.Context, checks []Check, cost int) (Verdict, err
 	}
 	var few [4]place
 	places := slices.Grow(few[:0], len(checks))[:len(checks)]
-	now := m.enter(checks, places)
+	for {
+		if m.locate(checks, cost, places); len(places) == 1 && m.repeatRefusal(&places[0]) {
+			return Combine(checks), nil
+		}
+		if lock(places) {
+			break
+		}
+		unlock(places)
+	}
+
+	now := m.now()
 	for i := range places {
 		p := &places[i]
-		p.shard.latest = now
+		p.shard.forgetRefusal(p.id)
 		b := p.shard.buckets.find(p.id)
 		if b != nil && !p.check.ResetAt.IsZero() {
 			b.reset(p.check.ResetAt.UnixMicro(), now)
 		}
-		p.check.Verdict = p.rule.weigh(b, now, int64(cmp.Or(p.check.Cost, cost)))
+		p.check.Verdict = p.rule.weigh(b, now, p.cost)
 	}
 	verdict := Combine(checks)
 	for i := range places {
 		p := &places[i]
 		if verdict.Admitted() && p.check.Verdict.Admitted() {
 			b := m.findOrInsert(p)
-			if p.rule.charge(b, now, int64(cmp.Or(p.check.Cost, cost))); m.portable {
+			if p.rule.charge(b, now, p.cost); m.portable {
 				m.noteUnsaved(b.expires)
 			}
 		}
 		if p.check.Balance != nil {
 			*p.check.Balance = p.rule.balance(p.shard.buckets.find(p.id), now)
 		}
+	}
+	if len(places) == 1 {
+		places[0].keepRefusal(now)
 	}
 	unlock(places)
 
@@ -143,31 +157,12 @@ func (m *Memory) Take(_ context.Context, checks []Check, cost int) (Verdict, err
 	return verdict, nil
 }
 
-// enter locks the places of a request, and returns its time. It reads the clock
-// first, so that callers of one key do not queue behind that, and again only if
-// another caller has overtaken it.
-func (m *Memory) enter(checks []Check, places []place) (now int64) {
-	for {
-		m.locate(checks, places)
-		now = m.now()
-		if lock(places) {
-			break
-		}
-		unlock(places)
-	}
-	for i := range places {
-		if places[i].shard.latest > now {
-			return m.now()
-		}
-	}
-	return now
-}
-
-func (m *Memory) locate(checks []Check, places []place) {
+func (m *Memory) locate(checks []Check, cost int, places []place) {
 	for i := range checks {
 		c, p := &checks[i], &places[i]
 		p.check = c
 		p.rule = c.Limit.rule()
+		p.cost = int64(cmp.Or(c.Cost, cost))
 		p.id = m.identify(c.Key, &p.rule)
 		p.group = m.group(c)
 		p.shard = &p.group.shards[p.id[0]%shardsPerGroup]

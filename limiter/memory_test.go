@@ -51,25 +51,6 @@ var _ = Describe("Memory", func() {
 		})
 	})
 
-	It("does not date a request from before a sweep that overtook it", func() {
-		var meanwhile func()
-		store = limiter.NewMemory(limiter.MemoryOptions{Now: func() time.Time {
-			read := now
-			if f := meanwhile; f != nil {
-				meanwhile = nil
-				f()
-			}
-			return read
-		}})
-		admits("g", "keeps the group", limiter.Limit{Requests: 1, Period: 24 * time.Hour})
-		Expect(admits("g", "k", hourly)).To(BeTrue())
-
-		now = now.Add(time.Minute)
-		meanwhile = func() { now = now.Add(time.Hour); store.Sweep() }
-		Expect(admits("g", "k", hourly)).To(BeTrue())
-		Expect(admits("g", "k", hourly)).To(BeFalse())
-	})
-
 	DescribeTable("drops an idle bucket once it is as good as new, and not before",
 		func(algorithm limiter.Algorithm, idle time.Duration) {
 			admits("g", "k", limiter.Limit{Algorithm: algorithm, Requests: 4, Period: time.Minute})

@@ -88,8 +88,8 @@ func (m *Memory) change(name groupName, id bucketID, replace func(ours *bucket, 
 		p.shard = &p.group.shards[id[0]%shardsPerGroup]
 		p.shard.Lock()
 		if done = !p.shard.retired; done {
-			p.shard.latest = m.now()
-			if b, ok := replace(p.shard.buckets.find(id), p.shard.latest); ok {
+			p.shard.forgetRefusal(id)
+			if b, ok := replace(p.shard.buckets.find(id), m.now()); ok {
 				*m.findOrInsert(&p) = b
 			}
 		}

@@ -45,15 +45,15 @@ func (m *Memory) retire(g *group, force bool) {
 }
 
 func (m *Memory) dropExpired(g *group, now int64) int {
-	return m.drop(g, now, func(_ bucketID, b *bucket) bool { return b.expires <= now })
+	return m.drop(g, func(_ bucketID, b *bucket) bool { return b.expires <= now })
 }
 
-func (m *Memory) drop(g *group, now int64, unwanted func(bucketID, *bucket) bool) (dropped int) {
+func (m *Memory) drop(g *group, unwanted func(bucketID, *bucket) bool) (dropped int) {
 	for i := range g.shards {
 		s := &g.shards[i]
 		s.Lock()
 		n := s.buckets.drop(unwanted)
-		s.latest = max(s.latest, now)
+		s.refusal.Store(nil)
 		g.size.Add(int64(-n))
 		m.size.Add(int64(-n))
 		s.Unlock()
