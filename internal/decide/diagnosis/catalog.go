@@ -55,6 +55,11 @@ func NewCatalog(lists []*metav1.APIResourceList, err error) (*Catalog, error) {
 	if len(c.resources) == 0 {
 		return nil, errors.New("the API server lists no resource")
 	}
+	// Discovery's order differs from call to call, and a finding must not.
+	slices.SortFunc(c.resources, func(a, b served) int {
+		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Subresource, b.Subresource),
+			slices.Compare(a.operations, b.operations), slices.Compare(a.aliases, b.aliases))
+	})
 	return c, nil
 }
 

@@ -2,6 +2,7 @@ package diagnosis_test
 
 import (
 	"errors"
+	"slices"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -87,4 +88,13 @@ var _ = Describe("Another manager's filters", func() {
 		Entry("when they select objects", "a", "", diagnosis.Filters{ObjectSelector: only("b")}, active, remark),
 		Entry("when there is a condition", "a", "", diagnosis.Filters{HasConditions: true}, active, remark),
 	)
+})
+
+var _ = It("has one catalog, in whatever order discovery lists the resources", func() {
+	want, err := diagnosis.NewCatalog(policytest.Resources(), nil)
+	Expect(err).NotTo(HaveOccurred())
+	lists := policytest.Resources()
+	slices.Reverse(lists)
+	slices.Reverse(lists[len(lists)-1].APIResources)
+	Expect(diagnosis.NewCatalog(lists, nil)).To(Equal(want))
 })
