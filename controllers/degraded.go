@@ -24,13 +24,18 @@ const (
 	renewalGrace = 2 * statusInterval
 )
 
+// pacingOf returns the least time between two wordings of one fault, and between its renewals.
+func pacingOf(policies int) (pace, renewal time.Duration) {
+	pace = time.Duration(policies) * renewalPerPolicy
+	return pace, max(minRenewal, pace)
+}
+
 // setDegraded lists the faults that touch a policy. It takes a fault off the list
 // only once no replica has reported it for a while, so that a healthy replica does
 // not hide another's fault.
 func (w *statusWriter) setDegraded(object stored, p *policy.Policy, policies int) {
 	status, now := object.status, metav1.NewTime(w.clock.Now())
-	pace := time.Duration(policies) * renewalPerPolicy
-	renewal := max(minRenewal, pace)
+	pace, renewal := pacingOf(policies)
 	reportedWithin := func(d time.Duration) bool {
 		return status.LastDegradedTime != nil && now.Sub(status.LastDegradedTime.Time) < d
 	}

@@ -33,8 +33,8 @@ const (
 	lockoutInterval = time.Second
 	newsInterval    = time.Second
 
-	// With very many policies, those that are at rest are looked at less often. Any
-	// change to one is news, so this is only a safeguard.
+	// With very many policies, each is looked at less often. Any change to one
+	// is news, so this is only a safeguard.
 	intervalPerPolicy = 200 * time.Millisecond
 
 	flushTimeout = 5 * time.Second
@@ -93,17 +93,29 @@ func (w *statusWriter) Reconcile(ctx context.Context, request reconcile.Request)
 	case err != nil && ctx.Err() == nil:
 		// Returning the error would back off for minutes, and keep a stale status as long.
 		log.FromContext(ctx).Error(err, "Cannot update the status")
-	case isAtRest(object.status):
-		policies := time.Duration(len(w.policies().Policies()))
-		return reconcile.Result{RequeueAfter: max(statusInterval, policies*intervalPerPolicy), Priority: new(0)}, nil
+	default:
+		return reconcile.Result{RequeueAfter: max(statusInterval, w.untilStale(object.status)), Priority: new(0)}, nil
 	}
 	return reconcile.Result{RequeueAfter: statusInterval, Priority: new(0)}, nil
 }
 
-// isAtRest reports whether a status is healthy, and has nothing that changes with time alone.
-func isAtRest(status *v1alpha1.PolicyStatus) bool {
-	return meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReady) && meta.IsStatusConditionFalse(status.Conditions, v1alpha1.ConditionDegraded) &&
-		len(status.Lockouts) == 0 && status.StorageBrake == ""
+// untilStale returns how long a status is sure to stay true, if there is no news of its policy.
+func (w *statusWriter) untilStale(status *v1alpha1.PolicyStatus) time.Duration {
+	lacks := func(condition string) bool { return meta.FindStatusCondition(status.Conditions, condition) == nil }
+	if lacks(v1alpha1.ConditionReady) || lacks(v1alpha1.ConditionDegraded) || len(status.Lockouts) > 0 || status.StorageBrake != "" {
+		return 0
+	}
+	policies := len(w.policies().Policies())
+	wait := time.Duration(policies) * intervalPerPolicy
+	if reported := status.LastDegradedTime; reported != nil {
+		pace, renewal := pacingOf(policies)
+		for _, due := range [...]time.Duration{pace, renewal, renewal + renewalGrace} {
+			if left := due - w.clock.Since(reported.Time); left > 0 {
+				return min(wait, left)
+			}
+		}
+	}
+	return wait
 }
 
 func (w *statusWriter) write(ctx context.Context, object stored) error {
@@ -191,8 +203,8 @@ func (w *statusWriter) setReady(status *v1alpha1.PolicyStatus, entry readiness.E
 func (w *statusWriter) forEachWithNews(visit func(*policy.Policy)) {
 	before := w.told
 	w.told = describe(w.journal.Current(), w.journal.Lacks)
-	for p := range w.tally.Records() {
-		if w.told != before || w.tally.HasNews(p.UID) || len(p.Circumstances.Grants) > 0 && p.Lockout > 0 {
+	for p, record := range w.tally.Records() {
+		if w.told != before || w.tally.HasNews(record) || len(p.Circumstances.Grants) > 0 && p.Lockout > 0 {
 			visit(p)
 		}
 	}

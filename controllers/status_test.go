@@ -104,16 +104,39 @@ var _ = Describe("The status writer", func() {
 		Entry("while the replica drains", func() { w.draining = func() bool { return true } }),
 	)
 
-	It("looks seldom at one of many policies, unless something is wrong with it", func() {
-		all := []*policy.Policy{p}
-		for i := range 99 {
-			all = append(all, policytest.Compile("team-b", strconv.Itoa(i), ban))
-		}
-		w.policies = func() *policy.Snapshot { return snapshotOf(all...) }
-		Expect(run(w, keyOf(p))).To(Equal(20 * time.Second))
+	Context("among a thousand policies", func() {
+		const seldom, renewal = 200 * time.Second, 100 * time.Second
+		BeforeEach(func() {
+			all := []*policy.Policy{p}
+			for i := range 999 {
+				all = append(all, policytest.Compile("team-b", strconv.Itoa(i), ban))
+			}
+			policies := snapshotOf(all...)
+			w.policies = func() *policy.Snapshot { return policies }
+		})
 
-		found(1, diagnosis.Finding(*unreachable("Down.")))
-		Expect(run(w, keyOf(p))).To(Equal(statusInterval))
+		It("looks seldom at one, whether or not it is Ready", func() {
+			Expect(run(w, keyOf(p))).To(Equal(seldom))
+			found(1, diagnosis.Finding(*unreachable("Down.")))
+			Expect(run(w, keyOf(p))).To(Equal(seldom))
+		})
+
+		It("looks often at one that has no status yet", func() {
+			w.readiness.Publish(nil)
+			Expect(run(w, keyOf(p))).To(Equal(statusInterval))
+		})
+
+		It("looks at a Degraded one when its fault is due to be renewed, and then to be cleared", func() {
+			w.tally.ObserveEviction(p.BucketGroup, 1)
+			Expect(run(w, keyOf(p))).To(Equal(renewal))
+
+			w.tally = tally.New(clock, logr.Discard()) // as in another replica
+			clock.Step(renewal)
+			Expect(run(w, keyOf(p))).To(Equal(renewalGrace))
+			clock.Step(renewalGrace)
+			Expect(run(w, keyOf(p))).To(Equal(seldom))
+			Expect(meta.IsStatusConditionFalse(read().status.Conditions, v1alpha1.ConditionDegraded)).To(BeTrue())
+		})
 	})
 
 	It("leaves another replica's status alone until its own policies are loaded", func() {

@@ -66,8 +66,9 @@ func (t *Tally) noteLeftOpen(r *Record) {
 }
 
 // Faults returns what this replica has lately seen go wrong with one policy.
-func (t *Tally) Faults(uid types.UID) (found []faults.Fault) {
-	r := t.record(uid)
+func (t *Tally) Faults(uid types.UID) []faults.Fault { return t.faultsIn(t.record(uid)) }
+
+func (t *Tally) faultsIn(r *Record) (found []faults.Fault) {
 	if r == nil {
 		return nil
 	}

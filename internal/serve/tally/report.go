@@ -53,11 +53,10 @@ func (t *Tally) Unreported() (policies []*policy.Policy) {
 }
 
 // HasNews reports whether a policy has counts to report, or a fault of its own.
-func (t *Tally) HasNews(uid types.UID) bool {
+func (t *Tally) HasNews(r *Record) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	r := t.record(uid)
-	return r != nil && r.ledger.unreported > 0 || len(t.Faults(uid)) > 0
+	return r.ledger.unreported > 0 || len(t.faultsIn(r)) > 0
 }
 
 // ReportIfDue is Report, at most once in ten seconds.
