@@ -3,8 +3,6 @@ package webhook
 import (
 	"bytes"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/decide/policy"
 )
@@ -48,7 +46,7 @@ func decodeCreate(body []byte) (uid string, w *policy.Write, ok bool) {
 	q.Content.Request, q.Content.RequestEnd = body[len(reviewStart):objectStart-len(`,"object":`)], body[objectEnd:requestEnd]
 	q.Content.Object = body[objectStart:objectEnd]
 	q.Object = &policy.Object{Size: objectEnd - objectStart}
-	q.Content.ReadObject = readMetadata
+	q.Content.ReadLabels, q.Content.ReadOwner = readLabels, readOwner
 	return uid, new(q), true
 }
 
@@ -97,16 +95,4 @@ func readTail(c *cursor, w *policy.Write) {
 	w.FieldManager = string(c.optionalField(`,"fieldManager":`))
 	c.optionalField(`,"fieldValidation":`)
 	c.expect(`}}}`)
-}
-
-// readMetadata decodes an object as far as its metadata. The API server has
-// validated that, so there is no error that a client could cause.
-func readMetadata(text []byte) *policy.Object {
-	o, dec := object{end: int64(len(text))}, jsontext.NewDecoder(bytes.NewBuffer(text), lenient())
-	if _, err := dec.ReadToken(); err == nil {
-		for found := false; err == nil && !found && dec.PeekKind() != '}'; {
-			found, err = o.readField(dec)
-		}
-	}
-	return o.reduce()
 }

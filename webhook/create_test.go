@@ -29,6 +29,8 @@ func drawForgery(t *rapid.T) runtime.RawExtension {
 		`{"metadata":{"labels":{"a":"b"}},` + forgedEnd + `}`,
 		`{"a":{"metadata":{"labels":{"forged":"b"}}},"metadata":{},"z":{"object":{},` + forgedEnd + `}}`,
 		`{"request":{"uid":"2","userInfo":{"username":"forged"},"object":{},` + forgedEnd + `}}`,
+		`{"metadata":{"annotations":{"labels":"","ownerReferences":""}},"spec":{"labels":{"forged":"b"}},"ownerReferences":[{"name":"forged","controller":true}]}`,
+		`{"labels":{"forged":"b"},"metadata":null}`,
 		`{"z":` + string(inText) + `}`,
 	}).Draw(t, "forgery"))}
 }
@@ -90,7 +92,7 @@ var _ = Describe("The review of a create", func() {
 			_, got, err := decodeReview(body)
 			g.Expect(err).NotTo(HaveOccurred())
 			if plain {
-				g.Expect(got.Content.ReadObject).NotTo(BeNil(), "the object was scanned")
+				g.Expect(got.Content.ReadOwner).NotTo(BeNil(), "the object was scanned")
 			}
 			expectSame(g, body, got, want)
 		})
@@ -100,7 +102,7 @@ var _ = Describe("The review of a create", func() {
 		body := bytes.Replace(withObject(`{"a":{},`+forgedEnd+`}`), []byte(from), []byte(to), 1)
 		_, got, err := decodeReview(body)
 		Expect(err).NotTo(HaveOccurred())
-		Expect(got.Content.ReadObject).To(BeNil())
+		Expect(got.Content.ReadOwner).To(BeNil())
 		Expect(got.DryRun).To(BeFalse())
 	},
 		Entry("with a new field before the object", `,"operation":`, `,"new":1,"operation":`),
@@ -110,7 +112,7 @@ var _ = Describe("The review of a create", func() {
 		Entry("with white space", `"dryRun":false`, `"dryRun": false`),
 	)
 
-	DescribeTable("has its metadata decoded only for a policy that reads it", func(spec string, decoded bool, budget string) {
+	DescribeTable("has its labels or its owner decoded only for a policy that reads them", func(spec string, labels, owner bool, budget string) {
 		_, w, err := decodeReview(slices.Clone(podReview))
 		Expect(err).NotTo(HaveOccurred())
 		p := policytest.Compile("", "p", spec)
@@ -118,13 +120,14 @@ var _ = Describe("The review of a create", func() {
 		Expect(err).NotTo(HaveOccurred())
 		Expect(decision.Charges).To(HaveLen(1))
 		Expect(decision.Charges[0].Budget.Describe(p)).To(ContainSubstring(budget))
-		Expect(w.Content.ReadObject == nil).To(Equal(decoded))
+		Expect(w.Object.Labels != nil).To(Equal(labels))
+		Expect(w.Object.Owner != policy.Owner{}).To(Equal(owner))
 	},
-		Entry("by user", "per: [User]", false, "admin"),
-		Entry("in bytes", "unit: MiB", false, "admin"),
-		Entry("by owner", "per: [Owner]", true, "ReplicaSet shop-7d9c5b6f48"),
-		Entry("by label", `per: ["ObjectLabel:pod-template-hash"]`, true, "7d9c5b6f48"),
-		Entry("with a selector", "objectSelector: {matchLabels: {app.kubernetes.io/name: shop}}", true, "admin"),
+		Entry("by user", "per: [User]", false, false, "admin"),
+		Entry("in bytes", "unit: MiB", false, false, "admin"),
+		Entry("by owner", "per: [Owner]", false, true, "ReplicaSet shop-7d9c5b6f48"),
+		Entry("by label", `per: ["ObjectLabel:pod-template-hash"]`, true, false, "7d9c5b6f48"),
+		Entry("with a selector", "objectSelector: {matchLabels: {app.kubernetes.io/name: shop}}", true, false, "admin"),
 	)
 
 	It("shows a policy an object that is nested to the API server's very bound", func() {

@@ -111,25 +111,22 @@ func (o *object) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	}
 	o.start = dec.InputOffset() - 1 // at the brace
 	for dec.PeekKind() != '}' {
-		if _, err := o.readField(dec); err != nil {
+		name, err := dec.ReadToken()
+		if err != nil {
+			return err
+		}
+		if name.String() == "metadata" {
+			err = json.UnmarshalDecode(dec, &o.metadata)
+		} else {
+			_, err = dec.ReadValue()
+		}
+		if err != nil {
 			return err
 		}
 	}
 	_, err := dec.ReadToken()
 	o.end = dec.InputOffset()
 	return err
-}
-
-func (o *object) readField(dec *jsontext.Decoder) (isMetadata bool, err error) {
-	name, err := dec.ReadToken()
-	if err != nil {
-		return false, err
-	}
-	if name.String() == "metadata" {
-		return true, json.UnmarshalDecode(dec, &o.metadata)
-	}
-	_, err = dec.ReadValue()
-	return false, err
 }
 
 // lenient accepts whatever the API server does, because all of that must be counted.

@@ -179,9 +179,10 @@ func expectSame(g Gomega, body []byte, got, want *policy.Write) {
 	g.Expect(utiljson.Unmarshal(body, &whole)).To(Succeed())
 	g.Expect(utiljson.Unmarshal(whole.Request, &request)).To(Succeed())
 	want.Content.Request, want.Content.Extra = whole.Request, request.UserInfo.Extra
-	if got.Content.ReadObject != nil {
-		size := got.Object.Size
-		g.Expect(got.WholeObject().Size).To(Equal(size))
+	if got.Content.ReadOwner != nil { // a create, of whose object no policy reads more than this
+		want.Object = &policy.Object{Labels: want.Object.Labels, Owner: want.Object.Owner, Size: want.Object.Size}
+		g.Expect(got.Labels()).To(Equal(want.Labels()))
+		g.Expect(got.Owner()).To(Equal(want.Owner()))
 		c := &got.Content
 		g.Expect(json.Valid(slices.Concat(c.Request, c.RequestEnd))).To(BeTrue())
 		c.Request, c.RequestEnd = slices.Concat(c.Request, []byte(`,"object":`), c.Object, c.RequestEnd), nil
@@ -216,8 +217,8 @@ func FuzzDecodeReview(f *testing.F) {
 			return
 		}
 		// What was not scanned is taken on trust to be one JSON value, which the API server makes sure of.
-		if got.Content.ReadObject != nil && !json.Valid(got.Content.Object) {
-			got.WholeObject()
+		if got.Content.ReadOwner != nil && !json.Valid(got.Content.Object) {
+			_, _ = got.Labels(), got.Owner()
 			return
 		}
 		if !json.Valid(body) {

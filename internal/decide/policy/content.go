@@ -21,8 +21,9 @@ type Content struct {
 	// Extra is userInfo.extra, or empty if there is none.
 	Extra []byte
 
-	// ReadObject is set while the write's Object has only its Size. It decodes the rest from JSON.
-	ReadObject func([]byte) *Object
+	// Each of these is set while the write's Object lacks that field, and decodes it from JSON.
+	ReadLabels func(object []byte) map[string]string
+	ReadOwner  func(object []byte) Owner
 
 	input *condition.Input // made for the first policy that has conditions
 }

@@ -99,10 +99,11 @@ func perNamespaceLabel(kind PartKind, key string) dimension {
 // cannot choose its own budget.
 func perObjectLabel(kind PartKind, key string) dimension {
 	return func(b Budget, w *Write, _ NamespaceLabels) Budget {
-		for _, object := range [...]*Object{w.OldObject, w.WholeObject()} {
-			if object != nil && object.Labels[key] != "" {
-				return b.with(kind, object.Labels[key])
-			}
+		if old := w.OldObject; old != nil && old.Labels[key] != "" {
+			return b.with(kind, old.Labels[key])
+		}
+		if value := w.Labels()[key]; value != "" {
+			return b.with(kind, value)
 		}
 		return perUser(b, w)
 	}

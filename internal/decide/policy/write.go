@@ -23,7 +23,7 @@ type Write struct {
 	At time.Time
 
 	// Object and OldObject are nil where the operation has none. In a create, only
-	// the Size of Object is sure to be set: take the rest from WholeObject.
+	// the Size of Object is sure to be set: take the rest from Labels and Owner.
 	Object, OldObject *Object
 
 	// Unchanged marks an update whose object equals the old one.
@@ -41,14 +41,6 @@ type Write struct {
 	Eviction *Eviction
 
 	Content Content
-}
-
-// WholeObject returns Object with all its fields, which it decodes on first use.
-func (w *Write) WholeObject() *Object {
-	if c := &w.Content; c.ReadObject != nil {
-		w.Object, c.ReadObject = c.ReadObject(c.Object), nil
-	}
-	return w.Object
 }
 
 // An Eviction is what an eviction asks for.
@@ -177,11 +169,25 @@ func (w *Write) TargetNamespace() string {
 	return w.Namespace
 }
 
-// Owner returns the owner of the new object, or else of the old one.
+// Labels returns the labels of the new object, which it decodes on first use.
+func (w *Write) Labels() map[string]string {
+	if w.Object == nil {
+		return nil
+	}
+	if c := &w.Content; c.ReadLabels != nil {
+		w.Object.Labels, c.ReadLabels = c.ReadLabels(c.Object), nil
+	}
+	return w.Object.Labels
+}
+
+// Owner returns the owner of the new object, which it decodes on first use, or else of the old one.
 func (w *Write) Owner() Owner {
-	switch object := w.WholeObject(); {
-	case object != nil && object.Owner != Owner{}:
-		return object.Owner
+	if c := &w.Content; c.ReadOwner != nil {
+		w.Object.Owner, c.ReadOwner = c.ReadOwner(c.Object), nil
+	}
+	switch {
+	case w.Object != nil && w.Object.Owner != Owner{}:
+		return w.Object.Owner
 	case w.OldObject != nil:
 		return w.OldObject.Owner
 	}
