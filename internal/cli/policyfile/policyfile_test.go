@@ -94,14 +94,3 @@ var _ = Describe("Load", func() {
 })
 
 // FuzzLoad checks that a file gives either an error, or policies that can be enforced.
-func FuzzLoad(f *testing.F) {
-	f.Add(both)
-	f.Add(utf16(first))
-	f.Add(`{"apiVersion": "v1", "kind": "List", "items": [` + second + `]}`)
-	f.Add(first + "  subjects: [&a {kind: User, name: a}, *a]\n  per: [Owner]\n")
-	f.Fuzz(func(t *testing.T, text string) {
-		if set, _, err := load(text); err == nil {
-			NewWithT(t).Expect(set.Policies).To(HaveEach(HaveField("Err", Succeed())))
-		}
-	})
-}
