@@ -20,7 +20,7 @@ import (
 	"sluice.dev/sluice/limiter"
 )
 
-// Every limiter gets this limit. Spread over the keys, it admits every call.
+// Every limiter gets this limit. Spread over the keys, it admits every call. One hot key is over it within a second.
 const (
 	keyCount     = 100_000
 	memoryLimit  = 1_000_000
@@ -145,7 +145,7 @@ func benchMemory(ctx context.Context) error {
 	if err := compare(ctx, "The same, with the text of each key out of cache too", "M/s", 9, cold[:6]...); err != nil {
 		return err
 	}
-	return compare(ctx, "In memory, one hot key", "M/s", 5, hot...)
+	return compare(ctx, "In memory, one hot key that floods past its limit", "M/s", 5, hot...)
 }
 
 func liveHeap() int64 {
