@@ -12,7 +12,7 @@ func draw(without, with run) []byte {
 	const (
 		width, height            = 900, 340 // pixels, as are the next
 		left, right, top, bottom = 76, 870, 64, 296
-		tick                     = 20 * time.Second
+		tickStep, maxTicks       = 10 * time.Second, 12
 	)
 	var first, last time.Duration
 	for _, r := range []run{without, with} {
@@ -29,6 +29,7 @@ func draw(without, with run) []byte {
 	for size := 0.0; size <= quota; size += quota / 4 {
 		line(`<path d="M%d %.1fH%d" stroke="#e6e8eb"/><text x="%d" y="%.1f" text-anchor="end">%.0f MiB</text>`, left, y(size), right, left-8, y(size)+4, size/mib)
 	}
+	tick := ((last - first) / maxTicks).Truncate(tickStep) + tickStep
 	for at := first.Truncate(tick); at <= last; at += tick {
 		line(`<text x="%.1f" y="%d" text-anchor="middle">%.0fs</text>`, x(at), bottom+20, at.Seconds())
 	}
