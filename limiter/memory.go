@@ -72,7 +72,7 @@ type shard struct {
 	sync.Mutex
 	buckets table
 	refusal atomic.Pointer[refusal] // changed only under the lock
-	retired bool // the group has left the store
+	retired bool                    // the group has left the store
 }
 
 // A place is where one check of a request has its bucket.

@@ -12,10 +12,13 @@ type refusal struct {
 	from, until int64
 }
 
+// repeatable reports whether a check asks for no more than a verdict.
+func (c *Check) repeatable() bool { return c.Balance == nil && c.ResetAt.IsZero() }
+
 // repeatRefusal answers a request that has one check, if its shard has just refused the same.
 func (m *Memory) repeatRefusal(p *place) (ok bool) {
 	r := p.shard.refusal.Load()
-	if r == nil || r.id != p.id || r.rule != p.rule || r.cost != p.cost || p.check.Balance != nil || !p.check.ResetAt.IsZero() {
+	if r == nil || r.id != p.id || r.rule != p.rule || r.cost != p.cost || !p.check.repeatable() {
 		return false
 	}
 	now := m.now()
@@ -30,7 +33,7 @@ func (m *Memory) repeatRefusal(p *place) (ok bool) {
 // bucket's refusal to run out, so that many refused keys do not each allocate one.
 func (p *place) keepRefusal(now int64) {
 	wait := p.check.Verdict.Wait
-	if wait == 0 || wait == Never {
+	if wait == 0 || wait == Never || !p.check.repeatable() {
 		return
 	}
 	if p.shard.buckets.find(p.id).lag > 0 {

@@ -37,7 +37,15 @@ var _ = Describe("A Memory that is asked again what it has refused", func() {
 				func() { check.Limit.Requests = rapid.IntRange(1, 4).Draw(t, "requests") },
 				func() { check.Shadow = !check.Shadow },
 				func() { check.ResetAt = rapid.SampledFrom([]time.Time{{}, {}, now}).Draw(t, "reset") },
-				func() { take(limiter.Check{Group: "g", Key: "k", Limit: check.Limit}, limiter.Check{Group: "other", Limit: check.Limit}) },
+				func() {
+					take(limiter.Check{Group: "g", Key: "k", Limit: check.Limit}, limiter.Check{Group: "other", Limit: check.Limit})
+				},
+				func() {
+					refused := check
+					refused.Verdict.Wait = 20 * time.Second
+					stores[0].Adopt(&refused, 1)
+					stores[1].Adopt(&refused, 1)
+				},
 				func() { stores[0].Forget("g"); stores[1].Forget("g") },
 				func() {
 					spent, other := check, limiter.NewMemory(options)
