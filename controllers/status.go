@@ -102,6 +102,9 @@ func (w *statusWriter) Reconcile(ctx context.Context, request reconcile.Request)
 // untilStale returns how long a status is sure to stay true, if there is no news of its policy.
 func (w *statusWriter) untilStale(status *v1alpha1.PolicyStatus) time.Duration {
 	lacks := func(condition string) bool { return meta.FindStatusCondition(status.Conditions, condition) == nil }
+	if _, audited := w.journal.Works(faults.FeatureUncounted); !audited {
+		return 0
+	}
 	if lacks(v1alpha1.ConditionReady) || lacks(v1alpha1.ConditionDegraded) || len(status.Lockouts) > 0 || status.StorageBrake != "" {
 		return 0
 	}

@@ -126,6 +126,12 @@ var _ = Describe("The status writer", func() {
 			Expect(run(w, keyOf(p))).To(Equal(statusInterval))
 		})
 
+		It("looks often until it can tell whether writes passed uncounted", func() {
+			write()
+			w.journal = faults.NewJournal(nil, client.ObjectKey{}, faults.NewLacks(logr.Discard()), clock, logr.Discard())
+			Expect(run(w, keyOf(p))).To(Equal(statusInterval))
+		})
+
 		It("looks at a Degraded one when its fault is due to be renewed, and then to be cleared", func() {
 			w.tally.ObserveEviction(p.BucketGroup, 1)
 			Expect(run(w, keyOf(p))).To(Equal(renewal))
