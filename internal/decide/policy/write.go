@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -92,73 +91,6 @@ func (w *Write) Rewrites() bool {
 	return old.InGracePeriod && w.Graceful || w.Propagation != "" && (orphans != old.Orphans || foreground != old.Foreground)
 }
 
-// An Object is the metadata of what is written.
-type Object struct {
-	UID             string
-	ResourceVersion string
-	Labels          map[string]string
-	Owner           Owner
-	Finalizers      int // how many different ones
-	Terminating     bool
-	InGracePeriod   bool
-	// Orphans and Foreground mark the finalizers that a deletion's Propagation adds or removes.
-	Orphans, Foreground bool
-	// Size is the length of the object's JSON, or zero if that is not known.
-	Size int
-}
-
-// An Owner is an object's controller. The zero value is none.
-type Owner struct {
-	Kind, Name string
-}
-
-// ControllerOf returns the owner that controls an object, if one does.
-func ControllerOf(owners []metav1.OwnerReference) Owner {
-	for i := range owners {
-		if o := &owners[i]; ptr.Deref(o.Controller, false) {
-			return Owner{Kind: o.Kind, Name: o.Name}
-		}
-	}
-	return Owner{}
-}
-
-// A Resource is what a write goes to.
-type Resource struct {
-	Group, Name, Subresource string
-}
-
-// EventsGroup is the second API group that serves the core group's Events.
-const EventsGroup = "events.k8s.io"
-
-// IsEvents reports whether r is Events, in either spelling.
-func (r Resource) IsEvents() bool {
-	return r.Name == "events" && (r.Group == "" || r.Group == EventsGroup)
-}
-
-// IsEviction reports whether r is the eviction of pods.
-func (r Resource) IsEviction() bool { return r == Resource{Name: "pods", Subresource: "eviction"} }
-
-// IsConnection reports whether r is one of the subresources that admission sees
-// as CONNECT, whatever the verb.
-func (r Resource) IsConnection() bool {
-	return r.Group == "" && slices.Contains([]string{"exec", "attach", "portforward", "proxy"}, r.Subresource)
-}
-
-// qualified names the resource as kubectl does, without its subresource.
-func (r Resource) qualified() string {
-	if r.Group == "" || r.IsEvents() {
-		return r.Name
-	}
-	return r.Name + "." + r.Group
-}
-
-func (r Resource) String() string {
-	if r.Subresource == "" {
-		return r.qualified()
-	}
-	return r.qualified() + "/" + r.Subresource
-}
-
 // TargetNamespace returns the namespace that w lands in, or "" for a
 // cluster-scoped write. The API server reports a Namespace object as being inside
 // itself, which would give each one a fresh budget, so it counts as cluster-scoped.
@@ -167,29 +99,4 @@ func (w *Write) TargetNamespace() string {
 		return ""
 	}
 	return w.Namespace
-}
-
-// Labels returns the labels of the new object, which it decodes on first use.
-func (w *Write) Labels() map[string]string {
-	if w.Object == nil {
-		return nil
-	}
-	if c := &w.Content; c.ReadLabels != nil {
-		w.Object.Labels, c.ReadLabels = c.ReadLabels(c.Object), nil
-	}
-	return w.Object.Labels
-}
-
-// Owner returns the owner of the new object, which it decodes on first use, or else of the old one.
-func (w *Write) Owner() Owner {
-	if c := &w.Content; c.ReadOwner != nil {
-		w.Object.Owner, c.ReadOwner = c.ReadOwner(c.Object), nil
-	}
-	switch {
-	case w.Object != nil && w.Object.Owner != Owner{}:
-		return w.Object.Owner
-	case w.OldObject != nil:
-		return w.OldObject.Owner
-	}
-	return Owner{}
 }
