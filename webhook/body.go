@@ -13,6 +13,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"sluice.dev/sluice/internal/decide/policy"
 )
 
@@ -141,4 +143,26 @@ func limitReading(rw http.ResponseWriter) {
 	connection, deadline := http.NewResponseController(rw), time.Now().Add(bodyTimeout)
 	_ = connection.SetReadDeadline(deadline) // fails only where there is no connection to stall
 	_ = connection.SetWriteDeadline(deadline.Add(queueTimeout))
+}
+
+// senderOf finds whose review it is in the start of a body. The API server puts
+// both fields before the objects. They only choose a lane, so either may be missing.
+func senderOf(head []byte) (user, namespace string) {
+	dec := jsontext.NewDecoder(bytes.NewBuffer(head), lenient())
+	for {
+		token, err := dec.ReadToken()
+		if err != nil {
+			return "", namespace
+		}
+		// In an object, names and values are counted alike, so a value has an even count.
+		if _, count := dec.StackIndex(dec.StackDepth()); token.Kind() != '"' || count%2 != 0 {
+			continue
+		}
+		switch text := token.String(); dec.StackPointer() {
+		case "/request/namespace":
+			namespace = text
+		case "/request/userInfo/username":
+			return text, namespace
+		}
+	}
 }

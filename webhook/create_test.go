@@ -112,7 +112,7 @@ var _ = Describe("The review of a create", func() {
 		Entry("with white space", `"dryRun":false`, `"dryRun": false`),
 	)
 
-	DescribeTable("has its labels or its owner decoded only for a policy that reads them", func(spec string, labels, owner bool, budget string) {
+	DescribeTable("has its labels or its owner decoded only for a policy that reads them", func(spec string, labels bool, owner, budget string) {
 		_, w, err := decodeReview(slices.Clone(podReview))
 		Expect(err).NotTo(HaveOccurred())
 		p := policytest.Compile("", "p", spec)
@@ -121,13 +121,13 @@ var _ = Describe("The review of a create", func() {
 		Expect(decision.Charges).To(HaveLen(1))
 		Expect(decision.Charges[0].Budget.Describe(p)).To(ContainSubstring(budget))
 		Expect(w.Object.Labels != nil).To(Equal(labels))
-		Expect(w.Object.Owner != policy.Owner{}).To(Equal(owner))
+		Expect(w.Object.Owner.Name).To(Equal(owner))
 	},
-		Entry("by user", "per: [User]", false, false, "admin"),
-		Entry("in bytes", "unit: MiB", false, false, "admin"),
-		Entry("by owner", "per: [Owner]", false, true, "ReplicaSet shop-7d9c5b6f48"),
-		Entry("by label", `per: ["ObjectLabel:pod-template-hash"]`, true, false, "7d9c5b6f48"),
-		Entry("with a selector", "objectSelector: {matchLabels: {app.kubernetes.io/name: shop}}", true, false, "admin"),
+		Entry("by user", "per: [User]", false, "", "admin"),
+		Entry("in bytes", "unit: MiB", false, "", "admin"),
+		Entry("by owner", "per: [Owner]", false, "shop-7d9c5b6f48", "ReplicaSet shop-7d9c5b6f48"),
+		Entry("by label", `per: ["ObjectLabel:pod-template-hash"]`, true, "", "7d9c5b6f48"),
+		Entry("with a selector", "objectSelector: {matchLabels: {app.kubernetes.io/name: shop}}", true, "", "admin"),
 	)
 
 	It("shows a policy an object that is nested to the API server's very bound", func() {

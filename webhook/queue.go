@@ -1,11 +1,9 @@
 package webhook
 
 import (
-	"bytes"
 	"context"
 	"sync"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/sync/semaphore"
 )
 
@@ -83,26 +81,4 @@ func (q *queue) count(id laneID, change int) *lane {
 		delete(q.lanes, id)
 	}
 	return l
-}
-
-// senderOf finds whose review it is in the start of a body. The API server puts
-// both fields before the objects. They only choose a lane, so either may be missing.
-func senderOf(head []byte) (user, namespace string) {
-	dec := jsontext.NewDecoder(bytes.NewBuffer(head), lenient())
-	for {
-		token, err := dec.ReadToken()
-		if err != nil {
-			return "", namespace
-		}
-		// In an object, names and values are counted alike, so a value has an even count.
-		if _, count := dec.StackIndex(dec.StackDepth()); token.Kind() != '"' || count%2 != 0 {
-			continue
-		}
-		switch text := token.String(); dec.StackPointer() {
-		case "/request/namespace":
-			namespace = text
-		case "/request/userInfo/username":
-			return text, namespace
-		}
-	}
 }

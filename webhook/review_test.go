@@ -212,6 +212,7 @@ func FuzzDecodeReview(f *testing.F) {
 	f.Add(rapid.Custom(func(t *rapid.T) []byte { return drawCreate(t, true) }).Example(1))
 	f.Add(withObject(`{"metadata":{"labels":{"a":"b"}},` + forgedEnd + `}`))
 	f.Fuzz(func(t *testing.T, body []byte) {
+		senderOf(body[:min(len(body), headSize)]) // which only chooses a lane, but must not panic
 		uid, got, err := decodeReview(body)
 		if err != nil {
 			return
