@@ -25,8 +25,10 @@ func controlPlane() clause.Clause {
 		"system:pdcsi-controller", "system:filestorecsi-controller", "system:snapshot-controller",
 		"system:l4-lb-controller", "system:l7-lb-controller", "system:l7-lb-controller-neg", "system:controller:glbc",
 		"system:managed-certificate-controller", "system:node-problem-detector", "system:vpa-recommender",
-		// AKS. Its aksService, like EKS's users, is in the default of protected.users.
-		"hcpService",
+		// EKS
+		"eks:*",
+		// AKS
+		"aksService", "hcpService",
 	)
 }
 

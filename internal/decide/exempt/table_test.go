@@ -63,6 +63,8 @@ var _ = Describe("The table", func() {
 		Entry("no other write of a user called kubelet", limited, writes.By("kubelet")),
 		Entry("k3s's supervisor", exempt.ReasonControlPlane, writes.By("system:k3s-supervisor", "system:masters")),
 		Entry("not k3s's administrator", limited, writes.By("system:admin", "system:masters")),
+		Entry("EKS's own users", exempt.ReasonControlPlane, writes.By("eks:addon-manager")),
+		Entry("AKS's own user", exempt.ReasonControlPlane, writes.By("aksService", "system:masters")),
 		Entry("not AKS's administrator", limited, writes.By("masterclient", "system:masters")),
 		Entry("OpenShift's token reviews", exempt.ReasonResource, writes.To("CREATE", "oauth.openshift.io", "tokenreviews")),
 		Entry("not OpenShift's tokens", limited, writes.To("CREATE", "oauth.openshift.io", "oauthaccesstokens")),
