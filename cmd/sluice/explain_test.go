@@ -84,6 +84,11 @@ var _ = Describe("explain --object", func() {
 		Expect(explain(list(secret))).To(ContainSubstring("secrets/key"))
 	})
 
+	It("warns of an object that is not of the resource's kind", func() {
+		Expect(explain("{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}}")).To(ContainSubstring(`has a "Deployment", but secrets are of kind Secret`))
+		Expect(explain(secret)).NotTo(ContainSubstring("of kind"))
+	})
+
 	DescribeTable("does not guess at the object in", func(manifest, cause string) {
 		Expect(explain(manifest)).Error().To(MatchError(ContainSubstring(cause)))
 	},

@@ -30,6 +30,7 @@ func newRoot(program string, args []string) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "sluice",
 		Short:         "Sluice puts a rate on writes to the Kubernetes API",
+		Version:       version,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
@@ -39,6 +40,7 @@ func newRoot(program string, args []string) *cobra.Command {
 	if strings.HasPrefix(program, "kubectl_complete-") { // the name by which kubectl asks a plugin for completions
 		args = append([]string{cobra.ShellCompRequestCmd}, args...)
 	}
+	root.SetVersionTemplate(versionLine())
 	root.SetArgs(args)
 	root.AddCommand(serve.Command(), top.Command(), explain.Command(), simulate.Command(), recommend.Command(), validate.Command(), versionCommand())
 	root.AddCommand(act.FreezeCommand(), act.UnfreezeCommand(), act.GrantCommand(), act.ResetCommand())

@@ -37,6 +37,7 @@ func clusterPolicy(name, spec string) string {
 var _ = Describe("sluice", func() {
 	It("has the chart's version", func() {
 		Expect(run("", "version")).To(HavePrefix("sluice " + version + " "))
+		Expect(run("", "--version")).To(HavePrefix("sluice " + version + " "))
 		Expect(os.ReadFile("../../charts/sluice/Chart.yaml")).To(ContainSubstring("\nappVersion: " + version + "\n"))
 	})
 

@@ -44,44 +44,46 @@ func connect(command *cobra.Command, cluster *cli.Cluster, decisionFlags *pflag.
 
 func (s *clusterSource) warn(message string) { cli.Warn(s.command, message) }
 
-func (s *clusterSource) complete(w *policy.Write) (namespaced bool, err error) {
+func (s *clusterSource) complete(w *policy.Write) (*metav1.APIResource, error) {
 	if w.User == "" {
 		var self authenticationv1.SelfSubjectReview
 		if err := s.client.Create(s.command.Context(), &self); err != nil {
-			return false, fmt.Errorf("asking who you are, as --as is not given: %w", err)
+			return nil, fmt.Errorf("asking who you are, as --as is not given: %w", err)
 		}
 		w.User, w.Groups = self.Status.UserInfo.Username, self.Status.UserInfo.Groups
-		if w.Content.Extra, err = json.Marshal(self.Status.UserInfo.Extra); err != nil {
-			return false, err
+		extra, err := json.Marshal(self.Status.UserInfo.Extra)
+		if err != nil {
+			return nil, err
 		}
+		w.Content.Extra = extra
 	}
 
 	mapper, err := s.cluster.ToRESTMapper()
 	if err != nil {
-		return false, err
+		return nil, err
 	}
 	found, err := mapper.ResourceFor(schema.GroupVersionResource{Group: w.Resource.Group, Resource: w.Resource.Name})
 	if meta.IsNoMatchError(err) {
-		return false, fmt.Errorf("the cluster has no resource %q", w.Resource)
+		return nil, fmt.Errorf("the cluster has no resource %q", w.Resource)
 	} else if err != nil {
-		return false, err
+		return nil, err
 	}
 	w.Resource.Group, w.Resource.Name = found.Group, found.Resource
 
 	discovery, err := s.cluster.ToDiscoveryClient()
 	if err != nil {
-		return false, err
+		return nil, err
 	}
 	served, err := discovery.ServerResourcesForGroupVersion(found.GroupVersion().String())
 	if err != nil {
-		return false, err
+		return nil, err
 	}
 	spelled := path.Join(w.Resource.Name, w.Resource.Subresource)
 	i := slices.IndexFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == spelled })
 	if i < 0 {
-		return false, noSubresource(w.Resource)
+		return nil, noSubresource(w.Resource)
 	}
-	return served.APIResources[i].Namespaced, nil
+	return &served.APIResources[i], nil
 }
 
 func noSubresource(r policy.Resource) error {

@@ -4,6 +4,7 @@ package explain
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -74,7 +75,8 @@ func Command() *cobra.Command {
 // A source is where the facts come from.
 type source interface {
 	// complete fills in the group of w's resource, and the user if there is none.
-	complete(w *policy.Write) (namespaced bool, err error)
+	// It returns what is known of the resource.
+	complete(w *policy.Write) (*metav1.APIResource, error)
 	policies(namespace string) ([]*policy.Policy, error)
 	labels(namespace string) (map[string]string, error)
 	apiGroups() ([]string, error)
@@ -108,9 +110,12 @@ func (o *options) run(command *cobra.Command, args []string) error {
 		return err
 	}
 
-	namespaced, err := from.complete(w)
+	resource, err := from.complete(w)
 	if err != nil {
 		return err
+	}
+	if w.Resource.Subresource == "" && resource.Kind != "" && object.Kind != "" && object.Kind != resource.Kind {
+		cli.Warn(command, fmt.Sprintf("%s has a %q, but %s are of kind %s", o.object, object.Kind, w.Resource, resource.Kind))
 	}
 	if w.Resource.IsConnection() {
 		w.Operation = v1alpha1.OperationConnect
@@ -119,7 +124,7 @@ func (o *options) run(command *cobra.Command, args []string) error {
 	if err := o.addExtras(w); err != nil {
 		return err
 	}
-	if namespaced {
+	if resource.Namespaced {
 		w.Namespace = namespace
 	}
 	policies, err := from.policies(namespace)
@@ -127,7 +132,7 @@ func (o *options) run(command *cobra.Command, args []string) error {
 		return err
 	}
 	var labels map[string]string
-	if namespaced && slices.ContainsFunc(policies, (*policy.Policy).SelectsNamespaces) {
+	if resource.Namespaced && slices.ContainsFunc(policies, (*policy.Policy).SelectsNamespaces) {
 		if labels, err = from.labels(namespace); err != nil {
 			return err
 		}

@@ -28,9 +28,9 @@ func readFiles(command *cobra.Command, paths []string, namespace string) (*fileS
 	return &fileSource{command, set}, err
 }
 
-func (s *fileSource) complete(w *policy.Write) (namespaced bool, err error) {
+func (s *fileSource) complete(w *policy.Write) (*metav1.APIResource, error) {
 	if w.User == "" {
-		return false, errors.New("with -f, say who writes: give --as")
+		return nil, errors.New("with -f, say who writes: give --as")
 	}
 	// The core group comes first, so it wins if two would do.
 	r := &w.Resource
@@ -42,16 +42,16 @@ func (s *fileSource) complete(w *policy.Write) (namespaced bool, err error) {
 		}
 		r.Group, r.Name = group, list.APIResources[i].Name
 		if r.Subresource != "" && !slices.ContainsFunc(list.APIResources, func(known metav1.APIResource) bool { return known.Name == r.Name+"/"+r.Subresource }) {
-			return false, noSubresource(*r)
+			return nil, noSubresource(*r)
 		}
-		return list.APIResources[i].Namespaced, nil
+		return &list.APIResources[i], nil
 	}
 	if r.Group == "" {
-		return false, fmt.Errorf("with -f, write a built-in resource, such as deployments, "+
+		return nil, fmt.Errorf("with -f, write a built-in resource, such as deployments, "+
 			"or any other with its group, such as widgets.example.com: %q is neither", r.Name)
 	}
 	cli.Warn(s.command, r.String()+" is not built in, and no file has its CRD, so it is taken for a namespaced custom resource")
-	return true, nil
+	return &metav1.APIResource{Namespaced: true}, nil
 }
 
 // isCalled reports whether kubectl would take a name for a resource.
