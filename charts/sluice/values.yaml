@@ -17,10 +17,11 @@ nameOverride: ""
 fullnameOverride: ""
 commonLabels: {}
 
-# The users, groups and namespaces that no policy limits. In an entry, * matches
-# any text. To protect more, use the extra lists: setting users, groups or
-# namespaces replaces that default list. Sluice always adds itself, nodes that
-# are joining, and the control-plane users of the common distributions.
+# The users, groups and namespaces that no policy limits, unless it sets
+# includeProtected. In an entry, * matches any text. To protect more, use the
+# extra lists: setting users, groups or namespaces replaces that default list.
+# Sluice always adds itself, nodes that are joining, and the control-plane users
+# of the common distributions.
 #
 # Wildcards and groups do not protect the Kubernetes controllers that make pods.
 # To protect one, list its full name under extraUsers, such as

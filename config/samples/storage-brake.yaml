@@ -1,5 +1,5 @@
 # While etcd's database is over 6 GiB, each user may store only 1 MiB a minute. Until
-# then the policy only records. Deletes always pass. Set the size to about three
+# then the policy only records. Users can still delete. Set the size to about three
 # quarters of your etcd's quota.
 apiVersion: sluice.dev/v1alpha1
 kind: ClusterRateLimitPolicy

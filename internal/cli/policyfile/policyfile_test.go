@@ -92,5 +92,3 @@ var _ = Describe("Load", func() {
 		Entry("too large a file", strings.Repeat("#", 32<<20+1), "32 MiB"),
 	)
 })
-
-// FuzzLoad checks that a file gives either an error, or policies that can be enforced.

@@ -37,14 +37,14 @@ func (f *Flags) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&f.ServiceAccount, "own-service-account", "sluice", "Sluice's own service account, which is never limited")
 	flags.DurationVar(&f.MaxDelay, "max-delay", time.Second, "longest that a LeakyBucket holds a request")
 	flags.DurationVar(&f.MaxRetryAfter, "max-retry-after", 10*time.Second, "longest wait that a Retry-After header tells a refused client")
-	flags.Var((*list)(&f.protected.Users), "protected-users", "users that are never limited; * matches any text")
-	flags.Var((*list)(&f.protected.Groups), "protected-groups", "groups that are never limited")
-	flags.Var((*list)(&f.protected.Namespaces), "protected-namespaces", "namespaces that are never limited")
+	flags.Var((*list)(&f.protected.Users), "protected-users", "users that only a policy with includeProtected limits; * matches any text")
+	flags.Var((*list)(&f.protected.Groups), "protected-groups", "groups that only a policy with includeProtected limits")
+	flags.Var((*list)(&f.protected.Namespaces), "protected-namespaces", "namespaces that only a policy with includeProtected limits")
 	flags.Var((*list)(&f.protected.ExtraUsers), "protected-extra-users", "users to add to --protected-users")
 	flags.Var((*list)(&f.protected.ExtraGroups), "protected-extra-groups", "groups to add to --protected-groups")
 	flags.Var((*list)(&f.protected.ExtraNamespaces), "protected-extra-namespaces", "namespaces to add to --protected-namespaces")
 	flags.Var((*list)(&f.protected.Infrastructure), "protected-infrastructure",
-		"namespaces that are never limited, and whose service accounts are not either (default: those of Calico, Cilium and OpenShift, if the cluster has them)")
+		"namespaces that only a policy with includeProtected limits, and whose service accounts are not either (default: those of Calico, Cilium and OpenShift, if the cluster has them)")
 }
 
 // maxWebhookTimeout is the longest that an API server can be told to wait.
