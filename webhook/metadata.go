@@ -23,7 +23,8 @@ func readOwner(object []byte) policy.Owner {
 func metadataField[Value any](object []byte, name string) (value Value) {
 	dec := jsontext.NewDecoder(bytes.NewBuffer(object), lenient())
 	if seek(dec, "metadata") && seek(dec, name) {
-		_ = json.UnmarshalDecode(dec, &value)
+		raw, _ := dec.ReadValue()
+		_ = json.Unmarshal(raw, &value, lenient()) // unlike dec, this reuses its cache of strings
 	}
 	return value
 }
