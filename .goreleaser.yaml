@@ -13,13 +13,15 @@ builds:
     env: [CGO_ENABLED=0]
     flags: [-trimpath, -buildvcs=false]
     ldflags: [-s -w]
+    # This is RELEASE_TIME in seconds. GoReleaser ignores an mtime under builds_info.
+    mod_timestamp: "946684800"
 
 archives:
   - name_template: "sluice_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
     formats: [tar.gz]
     format_overrides:
       - {goos: windows, formats: [zip]}
-    builds_info: {owner: root, group: root, mode: 0755, mtime: "{{ .Env.RELEASE_TIME }}"}
+    builds_info: {owner: root, group: root, mode: 0755}
     files:
       - src: LICENSE
         info: {owner: root, group: root, mode: 0644, mtime: "{{ .Env.RELEASE_TIME }}"}

@@ -92,7 +92,7 @@ else
 endif
 
 .PHONY: test-node node-packages
-test-node: node-packages $(addsuffix /.installed,$(KUBERNETES) $(VALKEY) $(PACKAGERS)) ## Run Sluice's image on a real node; needs root on x86-64 Linux
+test-node: node-packages $(addsuffix /.installed,$(KUBERNETES) $(VALKEY) $(GORELEASER) $(PACKAGERS)) ## Run Sluice's image on a real node; needs root on x86-64 Linux
 	go mod download
 	go test -tags=node -count=1 -timeout=40m ./test/node -test.v -ginkgo.v $(NODE_ARGS)
 
