@@ -65,7 +65,24 @@ var _ = Describe("A Memory that is asked again what it has refused", func() {
 		})
 	}, storetest.EachAlgorithm())
 
-	It("admits it once its bucket has been evicted", func() {
+	It("notices when a clock that stepped back has caught up", func() {
+		start := storetest.Start()
+		now := start
+		store := limiter.NewMemory(limiter.MemoryOptions{Now: func() time.Time { return now }})
+		admits := func(at time.Duration, requests int) bool {
+			now = start.Add(at)
+			verdict, err := store.Take(ctx, []limiter.Check{{Group: "g", Limit: limiter.Limit{Requests: requests, Burst: 1, Period: time.Minute}}}, 1)
+			Expect(err).NotTo(HaveOccurred())
+			return verdict.Admitted()
+		}
+		Expect([]bool{admits(0, 1), admits(-50*time.Second, 1), admits(time.Second, 1)}).To(HaveExactElements(true, false, false))
+
+		By("not taking a second, short step back for one that is longer than a raised limit's refill")
+		Expect(admits(-time.Second, 2)).To(BeFalse())
+	})
+
+	// Two keys may share a shard, which keeps only one of their refusals. That is down to a random seed.
+	It("admits it once its bucket has been evicted", MustPassRepeatedly(10), func() {
 		store := limiter.NewMemory(limiter.MemoryOptions{Now: storetest.Start, MaxBuckets: 2})
 		admits := func(group, key string) bool {
 			verdict, err := store.Take(ctx, []limiter.Check{{Group: group, Key: key, Limit: limiter.Limit{Requests: 1, Period: time.Hour}}}, 1)
