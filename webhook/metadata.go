@@ -23,8 +23,9 @@ func readOwner(object []byte) policy.Owner {
 func metadataField[Value any](object []byte, name string) (value Value) {
 	dec := jsontext.NewDecoder(bytes.NewBuffer(object), lenient())
 	if seek(dec, "metadata") && seek(dec, name) {
+		// Decoding straight from dec would allocate a 4 kB cache of strings. Unmarshal takes one from a pool.
 		raw, _ := dec.ReadValue()
-		_ = json.Unmarshal(raw, &value, lenient()) // unlike dec, this reuses its cache of strings
+		_ = json.Unmarshal(raw, &value, lenient())
 	}
 	return value
 }

@@ -32,7 +32,7 @@ func FreezeCommand() *cobra.Command {
 		Use:   "freeze (--user NAME | --group NAME | --serviceaccount NAMESPACE:NAME) --for DURATION",
 		Short: "Stop every write of one writer for a while",
 		Long: "Make a cluster policy that refuses every write of one writer, and wait until it is in force.\n" +
-			"The writer can still renew its Leases and finish its deletions.\n" +
+			"The writer can still renew its Leases, and clean up an object that is already terminating.\n" +
 			"Sluice deletes the policy when its time is over. Freezing a writer again sets a new end.",
 		Example: "  sluice freeze --serviceaccount team-a:runaway --for 30m --reason 'It fills etcd. Ask in the platform channel.'",
 		Args:    cobra.NoArgs,

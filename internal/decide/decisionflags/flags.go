@@ -44,7 +44,7 @@ func (f *Flags) AddFlags(flags *pflag.FlagSet) {
 	flags.Var((*list)(&f.protected.ExtraGroups), "protected-extra-groups", "groups to add to --protected-groups")
 	flags.Var((*list)(&f.protected.ExtraNamespaces), "protected-extra-namespaces", "namespaces to add to --protected-namespaces")
 	flags.Var((*list)(&f.protected.Infrastructure), "protected-infrastructure",
-		"namespaces that only a policy with includeProtected limits, and whose service accounts are not either (default: those of Calico, Cilium and OpenShift, if the cluster has them)")
+		"namespaces to protect together with their service accounts (default: those of Calico, Cilium and OpenShift, if the cluster has them)")
 }
 
 // maxWebhookTimeout is the longest that an API server can be told to wait.

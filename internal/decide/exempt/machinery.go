@@ -25,10 +25,8 @@ func controlPlane() clause.Clause {
 		"system:pdcsi-controller", "system:filestorecsi-controller", "system:snapshot-controller",
 		"system:l4-lb-controller", "system:l7-lb-controller", "system:l7-lb-controller-neg", "system:controller:glbc",
 		"system:managed-certificate-controller", "system:node-problem-detector", "system:vpa-recommender",
-		// EKS
-		"eks:*",
-		// AKS
-		"aksService", "hcpService",
+		// EKS and AKS. The first two are in the default of protected.users too, but a user can replace that.
+		"eks:*", "aksService", "hcpService",
 	)
 }
 
