@@ -85,6 +85,9 @@ var _ = Describe("A policy", func() {
 	})
 
 	It("drops its buckets and its series when it is deleted", func() {
+		// Until they expire, a used replica or its checkpoint can have stray buckets of earlier specs' policies.
+		killReplicas()
+		replica = running("checkpoint.enabled=false")
 		policy := apply(ns, "limit: 1, period: 1h")
 		Expect(admitted(user(ns, "dev"), 2)).To(Equal(1))
 		Expect(replica.Metric("sluice_buckets")).To(BeEquivalentTo(1))
