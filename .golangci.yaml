@@ -29,17 +29,17 @@ linters:
           files: ["**/limiter/*.go", "**/limiter/valkey/*.go", "!$test"]
           allow: [$gostd, sluice.dev/sluice/limiter, github.com/valkey-io/valkey-go]
         deciding:
-          files: ["**/internal/decide/**", "**/internal/serve/registration/*.go", "!$test"]
+          files: ["**/internal/decide/**", "**/internal/registration/*.go", "!$test"]
           deny:
             - {pkg: sigs.k8s.io/controller-runtime, desc: this package does no I/O}
         deciding-alone:
           files: ["**/internal/decide/**", "**/internal/cli/**", "!$test"]
           deny:
-            - {pkg: sluice.dev/sluice/internal/serve, desc: only the server may use its parts}
+            - {pkg: sluice.dev/sluice/internal/server, desc: only the server may use its parts}
             - {pkg: sluice.dev/sluice/controllers, desc: only the server may use its parts}
             - {pkg: sluice.dev/sluice/webhook, desc: only the server may use its parts}
         command-line:
-          files: ["**/internal/decide/**", "**/internal/serve/**", "**/controllers/*.go", "**/webhook/*.go"]
+          files: ["**/internal/decide/**", "**/internal/server/**", "**/controllers/*.go", "**/webhook/*.go"]
           deny:
             - {pkg: sluice.dev/sluice/internal/cli, desc: only the commands may use their parts}
         test-support:

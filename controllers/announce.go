@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/internal/decide/policy"
-	"sluice.dev/sluice/internal/serve/tally"
+	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/server/tally"
 )
 
 // announceOffence names the worst of the budgets that have gone over a policy's limit.

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"sluice.dev/sluice/internal/decide/rawpolicy"
+	"sluice.dev/sluice/internal/policy/rawpolicy"
 )
 
 // changesSnapshot passes the updates of a policy that the compiler has to see.

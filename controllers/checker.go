@@ -12,10 +12,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"sluice.dev/sluice/internal/decide/diagnosis"
-	"sluice.dev/sluice/internal/decide/exempt"
-	"sluice.dev/sluice/internal/decide/policy"
-	"sluice.dev/sluice/internal/serve/readiness"
+	"sluice.dev/sluice/internal/exemption"
+	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/policy/diagnosis"
+	"sluice.dev/sluice/internal/server/readiness"
 )
 
 const (
@@ -41,7 +41,7 @@ type checker struct {
 
 	catalog    *diagnosis.Catalog
 	fetched    time.Time
-	exemptions *exempt.Table
+	exemptions *exemption.Table
 	diagnosed  map[*policy.Policy]diagnosis.Finding // against catalog and exemptions
 }
 

@@ -10,10 +10,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/internal/decide/diagnosis"
-	"sluice.dev/sluice/internal/decide/exempt"
-	"sluice.dev/sluice/internal/decide/policy"
-	"sluice.dev/sluice/internal/serve/readiness"
+	"sluice.dev/sluice/internal/exemption"
+	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/policy/diagnosis"
+	"sluice.dev/sluice/internal/server/readiness"
 	"sluice.dev/sluice/internal/testkit/policytest"
 )
 
@@ -33,7 +33,7 @@ var _ = Describe("The checker", func() {
 		clock      *clocktesting.FakeClock
 		c          *checker
 		changed    []string
-		exemptions *exempt.Table
+		exemptions *exemption.Table
 	)
 	// check returns the reason for the last of the policies.
 	check := func(problem *problem, policies ...*policy.Policy) string {
@@ -82,7 +82,7 @@ var _ = Describe("The checker", func() {
 	It("looks again at a policy whose namespace becomes protected", func() {
 		p := policytest.Compile("calico-system", "p", "")
 		Expect(check(nil, p)).To(Equal(v1alpha1.ReasonActive))
-		exemptions = exempt.NewTable(exempt.Protection{}, []string{"crd.projectcalico.org"})
+		exemptions = exemption.NewTable(exemption.Protection{}, []string{"crd.projectcalico.org"})
 		Expect(check(nil, p)).To(Equal(v1alpha1.ReasonNeverMatches))
 	})
 

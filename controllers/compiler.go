@@ -11,12 +11,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/internal/decide/exempt"
-	"sluice.dev/sluice/internal/decide/lockout"
-	"sluice.dev/sluice/internal/decide/policy"
-	"sluice.dev/sluice/internal/decide/rawpolicy"
-	"sluice.dev/sluice/internal/serve/storage"
-	"sluice.dev/sluice/internal/serve/tally"
+	"sluice.dev/sluice/internal/admission/lockout"
+	"sluice.dev/sluice/internal/exemption"
+	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/policy/rawpolicy"
+	"sluice.dev/sluice/internal/server/storage"
+	"sluice.dev/sluice/internal/server/tally"
 )
 
 // maxFormerGroups keeps a tenant who edits a policy in a loop from filling the memory.
@@ -26,7 +26,7 @@ const maxFormerGroups = 3
 type compiler struct {
 	client     client.Reader
 	state      *State
-	exemptions func() *exempt.Table
+	exemptions func() *exemption.Table
 	tally      *tally.Tally
 	lockouts   *lockout.Table
 	storage    *storage.Gauge
@@ -37,7 +37,7 @@ type compiler struct {
 	// again asks for another run, and published for the next stage's.
 	again, published func()
 
-	lastExemptions *exempt.Table
+	lastExemptions *exemption.Table
 	formerGroups   map[types.UID][]string // of buckets, oldest first
 }
 
@@ -115,7 +115,7 @@ func (c *compiler) compile(object *rawpolicy.Object, grants []*policy.Grant) *po
 		p = policy.Compile(&object.ObjectMeta, object.Spec)
 	}
 
-	now := policy.Circumstances{Expired: p.ExpiredAt(c.clock.Now()), Grants: policy.GrantsOn(p, grants)}
+	now := policy.RuntimeState{Expired: p.ExpiredAt(c.clock.Now()), Grants: policy.GrantsOn(p, grants)}
 	if p.StorageAbove > 0 {
 		// While the size is unknown the policy keeps its state, over a restart too.
 		now.Standby = object.Status.StorageBrake != v1alpha1.BrakeEngaged
@@ -123,10 +123,10 @@ func (c *compiler) compile(object *rawpolicy.Object, grants []*policy.Grant) *po
 			now.Standby = before.BrakeState() != v1alpha1.BrakeEngaged
 		}
 		if size, known := c.storage.Size(); known {
-			now.Standby = p.StandsBy(size, now.Standby)
+			now.Standby = p.BelowThreshold(size, now.Standby)
 		}
 	}
-	return p.Under(now)
+	return p.WithState(now)
 }
 
 func (c *compiler) publish(next *policy.Snapshot) {
@@ -166,7 +166,7 @@ func (c *compiler) tidy(before, after *policy.Policy) {
 // the second by itself, so this is only for its registration and its status.
 func untilNextExpiry(policies []*policy.Policy, now time.Time) (soonest time.Duration) {
 	for _, p := range policies {
-		if p.Spec.ExpiresAt != nil && !p.Circumstances.Expired {
+		if p.Spec.ExpiresAt != nil && !p.State.Expired {
 			if left := max(time.Millisecond, p.Spec.ExpiresAt.Sub(now)); soonest == 0 || left < soonest {
 				soonest = left
 			}

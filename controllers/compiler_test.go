@@ -14,9 +14,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/internal/decide/exempt"
-	"sluice.dev/sluice/internal/decide/policy"
-	"sluice.dev/sluice/internal/decide/rawpolicy"
+	"sluice.dev/sluice/internal/exemption"
+	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/policy/rawpolicy"
 	"sluice.dev/sluice/internal/testkit/policytest"
 )
 
@@ -60,7 +60,7 @@ var _ = Describe("The compiler", func() {
 	}, Entry("when none has", nil), Entry("when one has", []metav1.Condition{{Type: "Ready"}}))
 
 	It("publishes nothing before it is known what is exempt", func() {
-		c.exemptions = func() *exempt.Table { return nil }
+		c.exemptions = func() *exemption.Table { return nil }
 		run(c, client.ObjectKey{})
 		Expect(c.state.Policies()).To(BeNil())
 	})

@@ -27,8 +27,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"sluice.dev/sluice/internal/apigroups"
-	"sluice.dev/sluice/internal/decide/policy"
-	"sluice.dev/sluice/internal/decide/rawpolicy"
+	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/policy/rawpolicy"
 )
 
 // Setup adds the controllers to a manager.

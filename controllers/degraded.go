@@ -11,8 +11,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/internal/decide/policy"
-	"sluice.dev/sluice/internal/serve/faults"
+	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/server/faults"
 )
 
 const (

@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/internal/serve/faults"
-	"sluice.dev/sluice/internal/serve/tally"
+	"sluice.dev/sluice/internal/server/faults"
+	"sluice.dev/sluice/internal/server/tally"
 	"sluice.dev/sluice/internal/testkit/policytest"
 )
 

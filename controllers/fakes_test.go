@@ -19,13 +19,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"sluice.dev/sluice/internal/decide/exempt"
-	"sluice.dev/sluice/internal/decide/lockout"
-	"sluice.dev/sluice/internal/decide/policy"
-	"sluice.dev/sluice/internal/decide/rawpolicy"
-	"sluice.dev/sluice/internal/serve/faults"
-	"sluice.dev/sluice/internal/serve/storage"
-	"sluice.dev/sluice/internal/serve/tally"
+	"sluice.dev/sluice/internal/admission/lockout"
+	"sluice.dev/sluice/internal/exemption"
+	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/policy/rawpolicy"
+	"sluice.dev/sluice/internal/server/faults"
+	"sluice.dev/sluice/internal/server/storage"
+	"sluice.dev/sluice/internal/server/tally"
 	"sluice.dev/sluice/internal/testkit/policytest"
 )
 
@@ -69,7 +69,7 @@ func newJournal(api client.Client, clock *clocktesting.FakeClock) *faults.Journa
 func newCompiler(api client.Client, clock *clocktesting.FakeClock) *compiler {
 	exemptions := policytest.Exemptions()
 	return &compiler{
-		client: api, state: &State{}, exemptions: func() *exempt.Table { return exemptions }, tally: tally.New(clock, logr.Discard()),
+		client: api, state: &State{}, exemptions: func() *exemption.Table { return exemptions }, tally: tally.New(clock, logr.Discard()),
 		lockouts: &lockout.Table{}, storage: &storage.Gauge{Clock: clock}, clock: clock,
 		formerGroups: map[types.UID][]string{}, forget: func(string) {}, foundPredecessor: func(bool) {}, published: func() {},
 	}

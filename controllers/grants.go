@@ -15,11 +15,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/internal/decide/diagnosis"
-	"sluice.dev/sluice/internal/decide/lockout"
-	"sluice.dev/sluice/internal/decide/policy"
-	"sluice.dev/sluice/internal/decide/rawpolicy"
-	"sluice.dev/sluice/internal/serve/readiness"
+	"sluice.dev/sluice/internal/admission/lockout"
+	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/policy/diagnosis"
+	"sluice.dev/sluice/internal/policy/rawpolicy"
+	"sluice.dev/sluice/internal/server/readiness"
 )
 
 // resetLead is the least time from choosing the moment of a reset to that moment.
@@ -86,7 +86,7 @@ func (k *grantKeeper) keep(ctx context.Context, object *rawpolicy.RateLimitGrant
 // a member's next write shows that the reset covers that budget.
 func (k *grantKeeper) mattersUntil(g *policy.Grant, p *policy.Policy, now time.Time) time.Time {
 	isGroup := func(s v1alpha1.Subject) bool { return s.Kind == v1alpha1.SubjectGroup }
-	if p != nil && slices.ContainsFunc(g.Spec.Subjects, isGroup) && k.lockouts.ShutBefore(p, g.ResetTime, now) {
+	if p != nil && slices.ContainsFunc(g.Spec.Subjects, isGroup) && k.lockouts.BeganBefore(p, g.ResetTime, now) {
 		return time.Time{}
 	}
 	return g.MattersUntil(p)

@@ -15,10 +15,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/internal/decide/diagnosis"
-	"sluice.dev/sluice/internal/decide/policy"
-	"sluice.dev/sluice/internal/decide/rawpolicy"
-	"sluice.dev/sluice/internal/serve/readiness"
+	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/policy/diagnosis"
+	"sluice.dev/sluice/internal/policy/rawpolicy"
+	"sluice.dev/sluice/internal/server/readiness"
 	"sluice.dev/sluice/internal/testkit/policytest"
 	"sluice.dev/sluice/internal/testkit/writes"
 )
@@ -73,7 +73,7 @@ var _ = Describe("The grant keeper", func() {
 			assessor := policytest.NewAssessor(policytest.Exemptions())
 			return &assessor.Assess(c.state.Policies(), w).Charges[0].Match, w
 		}
-		c.lockouts.Shut(asBob())
+		c.lockouts.Begin(asBob())
 		after(0)
 		Expect(after(48 * time.Hour)).NotTo(BeNil())
 		Expect(c.lockouts.Check(asBob())).To(BeZero())

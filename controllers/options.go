@@ -6,17 +6,17 @@ import (
 
 	"k8s.io/utils/clock"
 
-	"sluice.dev/sluice/internal/decide/exempt"
-	"sluice.dev/sluice/internal/decide/lockout"
-	"sluice.dev/sluice/internal/decide/policy"
-	"sluice.dev/sluice/internal/serve/apiservers"
-	"sluice.dev/sluice/internal/serve/certs"
-	"sluice.dev/sluice/internal/serve/faults"
-	"sluice.dev/sluice/internal/serve/peers"
-	"sluice.dev/sluice/internal/serve/readiness"
-	"sluice.dev/sluice/internal/serve/storage"
-	"sluice.dev/sluice/internal/serve/tally"
-	"sluice.dev/sluice/internal/serve/webhookpath"
+	"sluice.dev/sluice/internal/admission/lockout"
+	"sluice.dev/sluice/internal/apiservers"
+	"sluice.dev/sluice/internal/certs"
+	"sluice.dev/sluice/internal/exemption"
+	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/registration/webhookpath"
+	"sluice.dev/sluice/internal/server/faults"
+	"sluice.dev/sluice/internal/server/peers"
+	"sluice.dev/sluice/internal/server/readiness"
+	"sluice.dev/sluice/internal/server/storage"
+	"sluice.dev/sluice/internal/server/tally"
 )
 
 // Options wires the controllers into the sluice command. Setup hands each
@@ -26,7 +26,7 @@ type Options struct {
 	// ValidatingWebhookConfiguration.
 	Namespace, Configuration string
 
-	Protection      exempt.Protection
+	Protection      exemption.Protection
 	NamespaceLabels policy.NamespaceLabels
 	Routes          *webhookpath.Table
 	Tally           *tally.Tally
@@ -39,7 +39,7 @@ type Options struct {
 
 	// Exemptions is where the controllers keep the table for Protection. It is
 	// set before State has any policies.
-	Exemptions *atomic.Pointer[exempt.Table]
+	Exemptions *atomic.Pointer[exemption.Table]
 
 	// Now replaces the real clock, if it is set.
 	Now func() time.Time

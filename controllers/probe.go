@@ -11,9 +11,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/internal/serve/apiservers"
-	"sluice.dev/sluice/internal/serve/registration"
-	"sluice.dev/sluice/internal/serve/webhookpath"
+	"sluice.dev/sluice/internal/apiservers"
+	"sluice.dev/sluice/internal/registration"
+	"sluice.dev/sluice/internal/registration/webhookpath"
 )
 
 // quoteMark comes before the API server's own words in a message.

@@ -17,13 +17,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/internal/decide/exempt"
-	"sluice.dev/sluice/internal/decide/policy"
-	"sluice.dev/sluice/internal/serve/apiservers"
-	"sluice.dev/sluice/internal/serve/certs"
-	"sluice.dev/sluice/internal/serve/faults"
-	"sluice.dev/sluice/internal/serve/registration"
-	"sluice.dev/sluice/internal/serve/webhookpath"
+	"sluice.dev/sluice/internal/apiservers"
+	"sluice.dev/sluice/internal/certs"
+	"sluice.dev/sluice/internal/exemption"
+	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/registration"
+	"sluice.dev/sluice/internal/registration/webhookpath"
+	"sluice.dev/sluice/internal/server/faults"
 )
 
 const (
@@ -54,7 +54,7 @@ type registrar struct {
 	client                   client.Client
 	state                    *State
 	namespace, configuration string
-	exemptions               func() *exempt.Table
+	exemptions               func() *exemption.Table
 	paths                    *webhookpath.Table
 	certs                    *certs.Keeper // nil if another party keeps the caBundle
 	roster                   func(context.Context) *apiservers.Roster
@@ -78,7 +78,7 @@ type registrar struct {
 type selected struct {
 	registration.Selection
 	policies   *policy.Snapshot
-	exemptions *exempt.Table
+	exemptions *exemption.Table
 }
 
 func (r *registrar) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {

@@ -19,12 +19,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/internal/decide/exempt"
-	"sluice.dev/sluice/internal/decide/policy"
-	"sluice.dev/sluice/internal/serve/apiservers"
-	"sluice.dev/sluice/internal/serve/faults"
-	"sluice.dev/sluice/internal/serve/registration"
-	"sluice.dev/sluice/internal/serve/webhookpath"
+	"sluice.dev/sluice/internal/apiservers"
+	"sluice.dev/sluice/internal/exemption"
+	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/registration"
+	"sluice.dev/sluice/internal/registration/webhookpath"
+	"sluice.dev/sluice/internal/server/faults"
 	"sluice.dev/sluice/internal/testkit/policytest"
 )
 
@@ -73,7 +73,7 @@ var _ = Describe("The registrar", func() {
 		roster = &apiservers.Roster{Servers: []apiservers.Server{{Address: "a:443"}}, Listed: 1}
 		exemptions := policytest.Exemptions()
 		r = &registrar{
-			client: api, state: &State{}, namespace: "sluice-system", configuration: "sluice", exemptions: func() *exempt.Table { return exemptions },
+			client: api, state: &State{}, namespace: "sluice-system", configuration: "sluice", exemptions: func() *exemption.Table { return exemptions },
 			paths: webhookpath.NewTable(clock), draining: func() bool { return false }, clock: clock, published: func() {},
 			roster: func(context.Context) *apiservers.Roster { return roster }, send: send, lacks: faults.NewLacks(logr.Discard()), answered: func(webhookpath.Echo) {},
 		}

@@ -4,9 +4,9 @@ import (
 	"sync/atomic"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/internal/decide/diagnosis"
-	"sluice.dev/sluice/internal/decide/exempt"
-	"sluice.dev/sluice/internal/decide/policy"
+	"sluice.dev/sluice/internal/exemption"
+	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/policy/diagnosis"
 )
 
 // State is what the controllers have found so far. It is safe for concurrent use.
@@ -31,7 +31,7 @@ func (s *State) Reachable() bool {
 // An outcome is what became of registering a snapshot.
 type outcome struct {
 	policies   *policy.Snapshot
-	exemptions *exempt.Table
+	exemptions *exemption.Table
 	problem    *problem           // nil if the API server calls the webhook
 	filters    *diagnosis.Filters // nil if there is a problem
 	caveat     string             // which API servers were probed, if not all

@@ -18,13 +18,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/internal/decide/diagnosis"
-	"sluice.dev/sluice/internal/decide/lockout"
-	"sluice.dev/sluice/internal/decide/policy"
-	"sluice.dev/sluice/internal/decide/rawpolicy"
-	"sluice.dev/sluice/internal/serve/faults"
-	"sluice.dev/sluice/internal/serve/readiness"
-	"sluice.dev/sluice/internal/serve/tally"
+	"sluice.dev/sluice/internal/admission/lockout"
+	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/policy/diagnosis"
+	"sluice.dev/sluice/internal/policy/rawpolicy"
+	"sluice.dev/sluice/internal/server/faults"
+	"sluice.dev/sluice/internal/server/readiness"
+	"sluice.dev/sluice/internal/server/tally"
 )
 
 const (
@@ -129,7 +129,7 @@ func (w *statusWriter) write(ctx context.Context, object stored) error {
 		return nil // the checker will nudge us once it has seen this generation
 	}
 
-	if p.Circumstances.Expired && p.Namespace == "" && object.GetLabels()[v1alpha1.FreezeLabel] == "true" {
+	if p.State.Expired && p.Namespace == "" && object.GetLabels()[v1alpha1.FreezeLabel] == "true" {
 		// Where Sluice may not delete it, it shows as Expired.
 		err := w.client.Delete(ctx, object.Object, client.Preconditions{UID: &p.UID, ResourceVersion: new(object.GetResourceVersion())})
 		if !apierrors.IsForbidden(err) {
@@ -168,7 +168,7 @@ func (w *statusWriter) update(ctx context.Context, object stored) error {
 }
 
 func (w *statusWriter) setLockouts(status *v1alpha1.PolicyStatus, p *policy.Policy) {
-	if p.Err == nil || p.Circumstances.Expired { // a policy that is invalid for a while keeps them
+	if p.Err == nil || p.State.Expired { // a policy that is invalid for a while keeps them
 		status.Lockouts = w.lockouts.List(p, status.Lockouts, w.clock.Now())
 		status.Shut = int32(len(status.Lockouts))
 	}
@@ -207,7 +207,7 @@ func (w *statusWriter) forEachWithNews(visit func(*policy.Policy)) {
 	before := w.told
 	w.told = describe(w.journal.Current(), w.journal.Lacks)
 	for p, record := range w.tally.Records() {
-		if w.told != before || w.tally.HasNews(record) || len(p.Circumstances.Grants) > 0 && p.Lockout > 0 {
+		if w.told != before || w.tally.HasNews(record) || len(p.State.Grants) > 0 && p.Lockout > 0 {
 			visit(p)
 		}
 	}

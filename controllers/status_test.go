@@ -21,12 +21,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/internal/decide/diagnosis"
-	"sluice.dev/sluice/internal/decide/lockout"
-	"sluice.dev/sluice/internal/decide/policy"
-	"sluice.dev/sluice/internal/serve/faults"
-	"sluice.dev/sluice/internal/serve/readiness"
-	"sluice.dev/sluice/internal/serve/tally"
+	"sluice.dev/sluice/internal/admission/lockout"
+	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/policy/diagnosis"
+	"sluice.dev/sluice/internal/server/faults"
+	"sluice.dev/sluice/internal/server/readiness"
+	"sluice.dev/sluice/internal/server/tally"
 	"sluice.dev/sluice/internal/testkit/policytest"
 	"sluice.dev/sluice/internal/testkit/writes"
 )

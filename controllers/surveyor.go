@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"sluice.dev/sluice/internal/decide/exempt"
+	"sluice.dev/sluice/internal/exemption"
 )
 
 const surveyInterval = 2 * time.Second
@@ -18,8 +18,8 @@ const surveyInterval = 2 * time.Second
 // cluster runs, such as a network plugin that is installed after Sluice.
 type surveyor struct {
 	listGroups func(context.Context) ([]string, error)
-	protection exempt.Protection
-	exemptions *atomic.Pointer[exempt.Table]
+	protection exemption.Protection
+	exemptions *atomic.Pointer[exemption.Table]
 	published  func()
 
 	groups []string // that the table was made for
@@ -41,6 +41,6 @@ func (s *surveyor) Reconcile(ctx context.Context, _ reconcile.Request) (reconcil
 
 func (s *surveyor) publish(groups []string) {
 	s.groups = groups
-	s.exemptions.Store(exempt.NewTable(s.protection, groups))
+	s.exemptions.Store(exemption.NewTable(s.protection, groups))
 	s.published()
 }

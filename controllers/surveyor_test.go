@@ -9,7 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"sluice.dev/sluice/internal/decide/exempt"
+	"sluice.dev/sluice/internal/exemption"
 )
 
 var _ = Describe("The surveyor", func() {
@@ -27,7 +27,7 @@ var _ = Describe("The surveyor", func() {
 		groups, failure, nudges = []string{"apps"}, nil, 0
 		s = &surveyor{
 			listGroups: func(context.Context) ([]string, error) { return groups, failure },
-			exemptions: &atomic.Pointer[exempt.Table]{}, published: func() { nudges++ },
+			exemptions: &atomic.Pointer[exemption.Table]{}, published: func() { nudges++ },
 		}
 	})
 

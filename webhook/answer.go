@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/internal/decide/pipeline"
+	"sluice.dev/sluice/internal/admission"
 )
 
 const jsonType = "application/json"
@@ -52,7 +52,7 @@ type status struct {
 	} `json:"details,omitzero"`
 }
 
-func responseTo(uid string, d *pipeline.Decision) response {
+func responseTo(uid string, d *admission.Decision) response {
 	r := response{UID: uid, Allowed: d.Refusal == nil}
 	if d.Refusal != nil {
 		r.Status = status{Code: http.StatusTooManyRequests, Reason: metav1.StatusReasonTooManyRequests, Message: d.Refusal.Message()}

@@ -13,9 +13,9 @@ import (
 	. "github.com/onsi/gomega"
 	"k8s.io/utils/clock"
 
-	"sluice.dev/sluice/internal/decide/pipeline"
-	"sluice.dev/sluice/internal/decide/policy"
-	"sluice.dev/sluice/internal/serve/webhookpath"
+	"sluice.dev/sluice/internal/admission"
+	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/registration/webhookpath"
 	"sluice.dev/sluice/internal/testkit/policytest"
 )
 
@@ -35,8 +35,8 @@ func serving(spec string, review []byte) func() {
 	policies := policy.NewSnapshot([]*policy.Policy{policytest.Compile("team-a", "p", spec)})
 	handler := NewHandler(Options{
 		Routes: routes, Decider: policytest.NewDecider(clock.RealClock{}), Policies: func() *policy.Snapshot { return policies },
-		Observe: func(*pipeline.Decision, time.Duration) {}, ObserveFault: func(int) {},
-		ObserveWrite: func(*policy.Write, *pipeline.Decision) {},
+		Observe: func(*admission.Decision, time.Duration) {}, ObserveFault: func(int) {},
+		ObserveWrite: func(*policy.Write, *admission.Decision) {},
 	})
 	body, rw := bytes.NewReader(review), &discard{http.Header{}}
 	r := httptest.NewRequest(http.MethodPost, token.LimitPath(), body)

@@ -4,7 +4,7 @@ import (
 	"bytes"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/internal/decide/policy"
+	"sluice.dev/sluice/internal/policy"
 )
 
 const (

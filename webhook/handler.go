@@ -9,26 +9,26 @@ import (
 	"net/http"
 	"time"
 
-	"sluice.dev/sluice/internal/decide/pipeline"
-	"sluice.dev/sluice/internal/decide/policy"
-	"sluice.dev/sluice/internal/serve/peers"
-	"sluice.dev/sluice/internal/serve/webhookpath"
+	"sluice.dev/sluice/internal/admission"
+	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/registration/webhookpath"
+	"sluice.dev/sluice/internal/server/peers"
 )
 
 // Options wires a handler into the sluice command. Every field is required.
 type Options struct {
 	Routes  *webhookpath.Table
 	Peers   *peers.Table
-	Decider *pipeline.Decider
+	Decider *admission.Decider
 
 	// Policies returns nil until the policies are loaded.
 	Policies func() *policy.Snapshot
 
 	// Observe is told of each decision, and how long reading and deciding took.
-	Observe func(*pipeline.Decision, time.Duration)
+	Observe func(*admission.Decision, time.Duration)
 
 	// ObserveWrite is told of each decision with its write, which it must not keep.
-	ObserveWrite func(*policy.Write, *pipeline.Decision)
+	ObserveWrite func(*policy.Write, *admission.Decision)
 	// Answer returns the warning that answers a question from the command line.
 	Answer func(ctx context.Context, policies *policy.Snapshot, carrier *policy.Write) string
 	// ObserveFault is told the status of each HTTP error.

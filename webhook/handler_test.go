@@ -17,10 +17,10 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"sluice.dev/sluice/internal/decide/pipeline"
-	"sluice.dev/sluice/internal/decide/policy"
-	"sluice.dev/sluice/internal/serve/peers"
-	"sluice.dev/sluice/internal/serve/webhookpath"
+	"sluice.dev/sluice/internal/admission"
+	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/registration/webhookpath"
+	"sluice.dev/sluice/internal/server/peers"
 	"sluice.dev/sluice/internal/testkit/policytest"
 	"sluice.dev/sluice/limiter"
 )
@@ -38,7 +38,7 @@ func (brokenStore) Take(context.Context, []limiter.Check, int) (limiter.Verdict,
 var _ = Describe("The handler", func() {
 	var (
 		token    webhookpath.Token
-		decider  *pipeline.Decider
+		decider  *admission.Decider
 		policies *policy.Snapshot
 		handler  http.Handler
 	)
@@ -72,8 +72,8 @@ var _ = Describe("The handler", func() {
 		handler = NewHandler(Options{
 			Routes: routes, Peers: peers.New(routes.Replica(), false, func() bool { return false }, policytest.NewClock()),
 			Decider: decider, Policies: func() *policy.Snapshot { return policies },
-			Observe: func(*pipeline.Decision, time.Duration) {}, ObserveFault: func(int) {},
-			ObserveWrite: func(*policy.Write, *pipeline.Decision) {},
+			Observe: func(*admission.Decision, time.Duration) {}, ObserveFault: func(int) {},
+			ObserveWrite: func(*policy.Write, *admission.Decision) {},
 		})
 	})
 

@@ -26,7 +26,7 @@ import (
 	"pgregory.net/rapid"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/internal/decide/policy"
+	"sluice.dev/sluice/internal/policy"
 	"sluice.dev/sluice/internal/testkit/storetest"
 )
 

@@ -16,7 +16,7 @@ import (
 	"sluice.dev/sluice/internal/cli/top"
 	"sluice.dev/sluice/internal/cli/validate"
 	"sluice.dev/sluice/internal/display"
-	"sluice.dev/sluice/internal/serve"
+	"sluice.dev/sluice/internal/server"
 )
 
 func main() {
@@ -42,7 +42,7 @@ func newRoot(program string, args []string) *cobra.Command {
 	}
 	root.SetVersionTemplate(versionLine())
 	root.SetArgs(args)
-	root.AddCommand(serve.Command(), top.Command(), explain.Command(), simulate.Command(), recommend.Command(), validate.Command(), versionCommand())
+	root.AddCommand(server.Command(), top.Command(), explain.Command(), simulate.Command(), recommend.Command(), validate.Command(), versionCommand())
 	root.AddCommand(act.FreezeCommand(), act.UnfreezeCommand(), act.GrantCommand(), act.ResetCommand())
 	return root
 }

@@ -18,8 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/internal/decide/policy"
-	"sluice.dev/sluice/internal/decide/rawpolicy"
+	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/policy/rawpolicy"
 )
 
 // Cluster is kubectl's flags for choosing a cluster and a namespace.
@@ -134,7 +134,7 @@ func listGrants(ctx context.Context, reader client.Reader) (grants []*policy.Gra
 
 func storedOf(object *rawpolicy.Object, grants []*policy.Grant) Stored {
 	p := policy.Compile(&object.ObjectMeta, object.Spec)
-	return Stored{p.Under(policy.Circumstances{
+	return Stored{p.WithState(policy.RuntimeState{
 		Standby: p.StorageAbove > 0 && object.Status.StorageBrake != v1alpha1.BrakeEngaged, Grants: policy.GrantsOn(p, grants),
 	}), &object.Status}
 }

@@ -10,9 +10,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"sluice.dev/sluice/internal/admission/decisionflags"
 	"sluice.dev/sluice/internal/apigroups"
-	"sluice.dev/sluice/internal/decide/decisionflags"
-	"sluice.dev/sluice/internal/decide/exempt"
+	"sluice.dev/sluice/internal/exemption"
 )
 
 var errNotRegistered = errors.New("the webhook configuration of Sluice is not in the cluster, so no policy is enforced")
@@ -69,7 +69,7 @@ func (c *Cluster) APIGroups(ctx context.Context) ([]string, error) {
 }
 
 // Exemptions returns what the installed Sluice never limits.
-func (c *Cluster) Exemptions(ctx context.Context, reader client.Reader, warn func(string)) (*exempt.Table, error) {
+func (c *Cluster) Exemptions(ctx context.Context, reader client.Reader, warn func(string)) (*exemption.Table, error) {
 	var decision decisionflags.Flags
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	decision.AddFlags(flags)
@@ -77,5 +77,5 @@ func (c *Cluster) Exemptions(ctx context.Context, reader client.Reader, warn fun
 		return nil, err
 	}
 	groups, err := c.APIGroups(ctx)
-	return exempt.NewTable(decision.Protection(), groups), err
+	return exemption.NewTable(decision.Protection(), groups), err
 }

@@ -47,7 +47,7 @@ type Budget struct {
 	FullInSeconds float64 `json:"fullInSeconds"`
 	// WaitSeconds is how long a write would have to wait, or -1 if waiting will not help.
 	WaitSeconds float64 `json:"waitSeconds"`
-	Shut        bool    `json:"shut,omitempty"`
+	LockedOut   bool    `json:"shut,omitempty"`
 
 	// DependsOnContent marks a policy that matches a Write only if its conditions hold.
 	DependsOnContent bool `json:"dependsOnContent,omitempty"`
@@ -87,7 +87,7 @@ func (b *Budget) Amount(n int) string {
 // Wait words WaitSeconds, and is empty if a write would pass.
 func (b *Budget) Wait() string {
 	switch {
-	case b.WaitSeconds < 0 && b.Shut:
+	case b.WaitSeconds < 0 && b.LockedOut:
 		return "until reset"
 	case b.WaitSeconds < 0:
 		return "for ever"

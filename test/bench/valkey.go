@@ -16,7 +16,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
 
-	"sluice.dev/sluice/internal/serve/failover"
+	"sluice.dev/sluice/internal/server/failover"
 	"sluice.dev/sluice/internal/testkit/testproc"
 	"sluice.dev/sluice/limiter"
 	"sluice.dev/sluice/limiter/valkey"

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/internal/decide/policy"
 	"sluice.dev/sluice/internal/display"
+	"sluice.dev/sluice/internal/policy"
 )
 
 // A writer is the flags that name one user, group or service account.

@@ -17,9 +17,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/admission/lockout"
 	"sluice.dev/sluice/internal/cli"
-	"sluice.dev/sluice/internal/decide/lockout"
-	"sluice.dev/sluice/internal/decide/policy"
+	"sluice.dev/sluice/internal/policy"
 )
 
 // A clusterSource asks the API server.

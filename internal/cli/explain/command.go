@@ -12,10 +12,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/admission/decisionflags"
+	"sluice.dev/sluice/internal/admission/lockout"
 	"sluice.dev/sluice/internal/cli"
-	"sluice.dev/sluice/internal/decide/decisionflags"
-	"sluice.dev/sluice/internal/decide/lockout"
-	"sluice.dev/sluice/internal/decide/policy"
+	"sluice.dev/sluice/internal/policy"
 )
 
 type options struct {

@@ -10,11 +10,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"sluice.dev/sluice/internal/admission/lockout"
 	"sluice.dev/sluice/internal/cli"
 	"sluice.dev/sluice/internal/cli/builtin"
 	"sluice.dev/sluice/internal/cli/policyfile"
-	"sluice.dev/sluice/internal/decide/lockout"
-	"sluice.dev/sluice/internal/decide/policy"
+	"sluice.dev/sluice/internal/policy"
 )
 
 // A fileSource knows only the files, and Kubernetes' built-in resources.

@@ -8,8 +8,8 @@ import (
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/cli/ask"
-	"sluice.dev/sluice/internal/decide/policy"
 	"sluice.dev/sluice/internal/live"
+	"sluice.dev/sluice/internal/policy"
 )
 
 // addLive asks Sluice what is left of each budget. Sluice also knows the cluster
@@ -69,7 +69,7 @@ func (f *finding) takeIn(b *live.Budget) {
 			f.Limit, f.Burst, f.Unit = b.Limit/1024, b.Burst/1024, v1alpha1.UnitMiB
 		}
 	}
-	f.Budget, f.Shut = b.Budget, b.Shut
+	f.Budget, f.LockedOut = b.Budget, b.LockedOut
 	f.Live = &balance{Left: b.Left, FullInSeconds: b.FullInSeconds, WaitSeconds: b.WaitSeconds}
 
 	note := "The budget has " + b.Amount(b.Left) + " left"
@@ -77,7 +77,7 @@ func (f *finding) takeIn(b *live.Budget) {
 		note += ", and is full again in " + live.Seconds(b.FullInSeconds)
 	}
 	switch wait := b.Wait(); {
-	case b.WaitSeconds < 0 && !b.Shut:
+	case b.WaitSeconds < 0 && !b.LockedOut:
 		note += ". This write is over the limit, and waiting will not help"
 	case b.WaitSeconds < 0:
 		note += ". This write would have to wait until the budget is reset"

@@ -11,12 +11,12 @@ import (
 	"time"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/admission"
+	"sluice.dev/sluice/internal/admission/lockout"
 	"sluice.dev/sluice/internal/cli"
-	"sluice.dev/sluice/internal/decide/condition"
-	"sluice.dev/sluice/internal/decide/lockout"
-	"sluice.dev/sluice/internal/decide/pipeline"
-	"sluice.dev/sluice/internal/decide/policy"
 	"sluice.dev/sluice/internal/display"
+	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/policy/condition"
 	"sluice.dev/sluice/limiter"
 )
 
@@ -59,9 +59,9 @@ type inForce struct {
 	Override  string             `json:"override,omitempty"`
 	Budget    string             `json:"budget"`
 	// CostKiB is set under a policy in bytes, if the size of the object is known.
-	CostKiB int    `json:"costKiB,omitempty"`
-	Shut    bool   `json:"shut,omitempty"`
-	Message string `json:"message,omitempty"`
+	CostKiB   int    `json:"costKiB,omitempty"`
+	LockedOut bool   `json:"shut,omitempty"`
+	Message   string `json:"message,omitempty"`
 	// Live is set if Sluice has said what the budget has left.
 	Live *balance `json:"live,omitempty"`
 }
@@ -73,7 +73,7 @@ type balance struct {
 	WaitSeconds   float64 `json:"waitSeconds"`
 }
 
-func explain(w *policy.Write, policies *policy.Snapshot, assessor pipeline.Assessor, lockouts *lockout.Table) *result {
+func explain(w *policy.Write, policies *policy.Snapshot, assessor admission.Assessor, lockouts *lockout.Table) *result {
 	assessment := assessor.Assess(policies, w)
 	r := &result{User: w.User, Groups: w.Groups, Operation: w.Operation, Resource: w.Resource.String(), Namespace: w.Namespace, Policies: []finding{}}
 	includesProtected := slices.ContainsFunc(policies.Policies(), func(p *policy.Policy) bool { return p.Spec.IncludeProtected })
@@ -82,7 +82,7 @@ func explain(w *policy.Write, policies *policy.Snapshot, assessor pipeline.Asses
 		r.Protected = "admission never sees reads"
 	case assessment.Vital != "" && includesProtected:
 		r.Protected = string(assessment.Vital)
-	case assessment.Skip == pipeline.SkipExempt:
+	case assessment.Skip == admission.SkipExempt:
 		r.Protected = string(assessment.Exemption)
 	}
 	if r.Protected != "" {
@@ -113,7 +113,7 @@ func explain(w *policy.Write, policies *policy.Snapshot, assessor pipeline.Asses
 }
 
 // applies fills in a finding on a policy that matches. The error is from a condition that was taken to be true.
-func (f *finding) applies(m *policy.Match, assessment *pipeline.Assessment, assumed error) {
+func (f *finding) applies(m *policy.Match, assessment *admission.Assessment, assumed error) {
 	p := m.Policy
 	f.Applies, f.Field, f.inForce = true, fieldOf(m.Override), describe(m)
 
@@ -122,11 +122,11 @@ func (f *finding) applies(m *policy.Match, assessment *pipeline.Assessment, assu
 			f.Notes = append(f.Notes, text)
 		}
 	}
-	i := slices.IndexFunc(assessment.Charges, func(c pipeline.Charge) bool { return c.Policy == p })
+	i := slices.IndexFunc(assessment.Charges, func(c admission.Charge) bool { return c.Policy == p })
 	if i >= 0 && p.InBytes() {
 		f.CostKiB = assessment.Charges[i].Cost
 	}
-	sizeUnknown := slices.ContainsFunc(assessment.Failures, func(f pipeline.Failure) bool { return f.Policy == p && errors.Is(f.Err, pipeline.ErrNoSize) })
+	sizeUnknown := slices.ContainsFunc(assessment.Failures, func(f admission.Failure) bool { return f.Policy == p && errors.Is(f.Err, admission.ErrNoSize) })
 	note(sizeUnknown, "The write costs the size of its object. Give the object with --object to see that.")
 	note(f.CostKiB > 0, fmt.Sprintf("The write costs %d KiB, before the API server adds its defaults and managed fields.", f.CostKiB))
 	note(i < 0 && !sizeUnknown, "The write only finishes what another has paid for, so it pays only for the bytes that it adds.")
@@ -151,9 +151,9 @@ func fieldOf(override string) string {
 }
 
 func (f *finding) noteLockout(left time.Duration) {
-	if f.Shut = left > 0; left == limiter.Never {
+	if f.LockedOut = left > 0; left == limiter.Never {
 		f.Notes = append(f.Notes, "The budget is shut until it is reset.")
-	} else if f.Shut {
+	} else if f.LockedOut {
 		f.Notes = append(f.Notes, "The budget is shut for another "+display.Duration(left.Round(time.Second))+".")
 	}
 }

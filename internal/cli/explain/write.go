@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/internal/decide/policy"
+	"sluice.dev/sluice/internal/policy"
 )
 
 // parseWrite returns the write as it was typed. That of a read has no operation.

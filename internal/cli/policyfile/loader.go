@@ -15,8 +15,8 @@ import (
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/cli/builtin"
-	"sluice.dev/sluice/internal/decide/policy"
 	"sluice.dev/sluice/internal/display"
+	"sluice.dev/sluice/internal/policy"
 )
 
 // These bound the time that checking takes, over all files.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"sluice.dev/sluice/internal/admission/decisionflags"
 	"sluice.dev/sluice/internal/cli"
-	"sluice.dev/sluice/internal/decide/decisionflags"
 	"sluice.dev/sluice/internal/display"
 )
 

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/internal/decide/policy"
 	"sluice.dev/sluice/internal/display"
+	"sluice.dev/sluice/internal/policy"
 )
 
 // Up to maxHeavy writers are heavy if the peak of each is heavyFactor times that of all the rest.

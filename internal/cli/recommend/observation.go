@@ -14,8 +14,8 @@ import (
 	"sluice.dev/sluice/internal/cli"
 	"sluice.dev/sluice/internal/cli/ask"
 	"sluice.dev/sluice/internal/cli/replay"
-	"sluice.dev/sluice/internal/decide/policy"
 	"sluice.dev/sluice/internal/display"
+	"sluice.dev/sluice/internal/policy"
 )
 
 // liveMemory is how long a running Sluice remembers a peak.

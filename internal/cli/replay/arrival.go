@@ -5,10 +5,10 @@ import (
 	"time"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/admission"
 	"sluice.dev/sluice/internal/cli/auditlog"
-	"sluice.dev/sluice/internal/decide/exempt"
-	"sluice.dev/sluice/internal/decide/pipeline"
-	"sluice.dev/sluice/internal/decide/policy"
+	"sluice.dev/sluice/internal/exemption"
+	"sluice.dev/sluice/internal/policy"
 	"sluice.dev/sluice/limiter"
 )
 
@@ -35,7 +35,7 @@ type arrival struct {
 	Throttled  bool
 	RetryAfter time.Duration
 
-	Exemption exempt.Reason
+	Exemption exemption.Reason
 	Charges   []charge
 }
 
@@ -53,7 +53,7 @@ type charge struct {
 	Cost          int
 }
 
-func newArrival(e *auditlog.Event, w *policy.Write, assessment *pipeline.Assessment, places map[*policy.Policy]int) *arrival {
+func newArrival(e *auditlog.Event, w *policy.Write, assessment *admission.Assessment, places map[*policy.Policy]int) *arrival {
 	a := &arrival{
 		At: w.At.UTC(), AuditID: e.AuditID, User: w.User, Namespace: w.Namespace, Name: w.Name, Operation: w.Operation, Resource: w.Resource,
 		Owner: w.Owner(), Unnamed: e.Object.Name == "", Exemption: assessment.Exemption,
@@ -72,7 +72,7 @@ func newArrival(e *auditlog.Event, w *policy.Write, assessment *pipeline.Assessm
 }
 
 // restore returns the write and its assessment, as far as charging needs them.
-func (a *arrival) restore(policies []*policy.Policy) (*policy.Write, *pipeline.Assessment) {
+func (a *arrival) restore(policies []*policy.Policy) (*policy.Write, *admission.Assessment) {
 	w := &policy.Write{
 		At: a.At, User: a.User, Namespace: a.Namespace, Name: a.Name, Operation: a.Operation, Resource: a.Resource, Object: &policy.Object{Owner: a.Owner},
 	}
@@ -81,10 +81,10 @@ func (a *arrival) restore(policies []*policy.Policy) (*policy.Write, *pipeline.A
 			w.Eviction.GracePeriod = &v.Grace
 		}
 	}
-	assessment := &pipeline.Assessment{Exemption: a.Exemption}
+	assessment := &admission.Assessment{Exemption: a.Exemption}
 	for _, c := range a.Charges {
 		match := policy.Match{Policy: policies[c.Policy], Budget: c.Budget, Override: c.Override, Limit: c.Limit, Key: c.Key}
-		assessment.Charges = append(assessment.Charges, pipeline.Charge{Match: match, Cost: c.Cost})
+		assessment.Charges = append(assessment.Charges, admission.Charge{Match: match, Cost: c.Cost})
 	}
 	return w, assessment
 }

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"time"
 
+	"sluice.dev/sluice/internal/admission"
+	"sluice.dev/sluice/internal/admission/decisionflags"
 	"sluice.dev/sluice/internal/cli/auditlog"
 	"sluice.dev/sluice/internal/cli/policyfile"
-	"sluice.dev/sluice/internal/decide/condition"
-	"sluice.dev/sluice/internal/decide/decisionflags"
-	"sluice.dev/sluice/internal/decide/pipeline"
-	"sluice.dev/sluice/internal/decide/policy"
+	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/policy/condition"
 	"sluice.dev/sluice/limiter"
 )
 
@@ -29,7 +29,7 @@ type replay struct {
 	logClock
 	set      *policyfile.Set
 	policies *policy.Snapshot
-	decider  *pipeline.Decider
+	decider  *admission.Decider
 	places   map[*policy.Policy]int // in the set
 	sorter   sorter
 	previous *arrival
@@ -60,7 +60,7 @@ func newReplay(set *policyfile.Set, flags *decisionflags.Flags) *replay {
 func (r *replay) add(e *auditlog.Event) error {
 	r.events++
 	w, skip := e.Write()
-	var assessment pipeline.Assessment
+	var assessment admission.Assessment
 	if skip == "" {
 		assessment = r.assess(w)
 		skip = auditlog.Skip(assessment.Skip)
@@ -80,12 +80,12 @@ func (r *replay) add(e *auditlog.Event) error {
 }
 
 // assess also notes what the log lacked for matching a write, or for its cost.
-func (r *replay) assess(w *policy.Write) pipeline.Assessment {
+func (r *replay) assess(w *policy.Write) admission.Assessment {
 	assessment := r.decider.Assess(r.policies, w)
 	for _, f := range assessment.Failures {
 		r.failures[failureOf(f)]++
 	}
-	if skip := assessment.Skip; skip != pipeline.SkipDryRun && skip != pipeline.SkipExempt {
+	if skip := assessment.Skip; skip != admission.SkipDryRun && skip != admission.SkipExempt {
 		if w.Object == nil {
 			r.withoutObject++
 		}
@@ -107,17 +107,17 @@ type failure struct {
 	unknown bool
 }
 
-func failureOf(f pipeline.Failure) failure {
+func failureOf(f admission.Failure) failure {
 	note := "writes that did not match because a condition failed on them: %d."
 	switch {
-	case errors.Is(f.Err, pipeline.ErrNoSize):
+	case errors.Is(f.Err, admission.ErrNoSize):
 		note = "writes that are left out because the log does not have their size: %d. Level RequestResponse has it."
 	case errors.Is(f.Err, condition.ErrNoObject):
 		note = "writes that are left out because a condition reads an object that the log does not have: %d. No level has the old object of an update."
 	case errors.Is(f.Err, condition.ErrTooCostly):
 		note = "writes that matched because a condition ran over its cost limit: %d."
 	}
-	return failure{f.Policy.String(), note, errors.Is(f.Err, pipeline.ErrNoSize) || errors.Is(f.Err, condition.ErrNoObject)}
+	return failure{f.Policy.String(), note, errors.Is(f.Err, admission.ErrNoSize) || errors.Is(f.Err, condition.ErrNoObject)}
 }
 
 func (r *replay) decide(a *arrival) error {

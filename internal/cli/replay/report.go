@@ -11,8 +11,8 @@ import (
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/cli"
 	"sluice.dev/sluice/internal/cli/auditlog"
-	"sluice.dev/sluice/internal/decide/policy"
 	"sluice.dev/sluice/internal/display"
+	"sluice.dev/sluice/internal/policy"
 )
 
 // A Report is the result of a replay.

@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"sluice.dev/sluice/internal/admission/decisionflags"
 	"sluice.dev/sluice/internal/cli"
 	"sluice.dev/sluice/internal/cli/auditlog"
 	"sluice.dev/sluice/internal/cli/policyfile"
 	"sluice.dev/sluice/internal/cli/progress"
-	"sluice.dev/sluice/internal/decide/decisionflags"
 )
 
 // Options says what to replay.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"sluice.dev/sluice/internal/decide/pipeline"
-	"sluice.dev/sluice/internal/decide/policy"
+	"sluice.dev/sluice/internal/admission"
+	"sluice.dev/sluice/internal/policy"
 )
 
 const (
@@ -73,7 +73,7 @@ func newUsage() *usage {
 	return &usage{column: time.Second, totals: map[*policy.Policy]*counts{}, budgets: map[budgetID]*budgetUsage{}}
 }
 
-func (u *usage) add(m *pipeline.Charge, now time.Time, retry bool) {
+func (u *usage) add(m *admission.Charge, now time.Time, retry bool) {
 	if u.start.IsZero() {
 		u.start = now
 	}

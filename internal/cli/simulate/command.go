@@ -7,9 +7,9 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"sluice.dev/sluice/internal/admission/decisionflags"
 	"sluice.dev/sluice/internal/cli"
 	"sluice.dev/sluice/internal/cli/replay"
-	"sluice.dev/sluice/internal/decide/decisionflags"
 )
 
 type options struct {

@@ -13,9 +13,9 @@ import (
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/cli"
 	"sluice.dev/sluice/internal/cli/ask"
-	"sluice.dev/sluice/internal/decide/policy"
 	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/live"
+	"sluice.dev/sluice/internal/policy"
 )
 
 type throttled struct {

@@ -15,13 +15,13 @@ import (
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/cli/builtin"
 	"sluice.dev/sluice/internal/cli/policyfile"
-	"sluice.dev/sluice/internal/decide/diagnosis"
-	"sluice.dev/sluice/internal/decide/exempt"
-	"sluice.dev/sluice/internal/decide/policy"
+	"sluice.dev/sluice/internal/exemption"
+	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/policy/diagnosis"
 )
 
 // check adds what the Ready conditions would say to what the API server would.
-func check(set *policyfile.Set, refused []policyfile.Problem, exemptions *exempt.Table, now time.Time) (*report, error) {
+func check(set *policyfile.Set, refused []policyfile.Problem, exemptions *exemption.Table, now time.Time) (*report, error) {
 	r := &report{Policies: len(set.Policies), Grants: len(set.Grants), Skipped: len(set.Skipped), Problems: []problem{}}
 	for _, p := range refused {
 		r.add(severityError, p)
@@ -37,7 +37,7 @@ func check(set *policyfile.Set, refused []policyfile.Problem, exemptions *exempt
 	for _, p := range set.Policies {
 		byKey[p.Key()] = p
 		manifest := set.Manifests[p.Key()]
-		if finding, expired := diagnosis.Expiry(p.Under(policy.Circumstances{Expired: p.ExpiredAt(now)})); expired {
+		if finding, expired := diagnosis.Expiry(p.WithState(policy.RuntimeState{Expired: p.ExpiredAt(now)})); expired {
 			r.add(severityWarning, manifest.Problem("spec.expiresAt", finding.Message))
 		}
 		for _, defect := range diagnosis.Defects(p, exemptions, catalog) {

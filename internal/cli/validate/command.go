@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"sluice.dev/sluice/internal/admission/decisionflags"
 	"sluice.dev/sluice/internal/cli"
 	"sluice.dev/sluice/internal/cli/policyfile"
-	"sluice.dev/sluice/internal/decide/decisionflags"
-	"sluice.dev/sluice/internal/decide/exempt"
+	"sluice.dev/sluice/internal/exemption"
 )
 
 type options struct {
@@ -57,7 +57,7 @@ func (o *options) run(command *cobra.Command, _ []string) error {
 	if len(problems)+len(set.Policies)+len(set.Grants) == 0 {
 		return fmt.Errorf("found no policy and no grant in %s", strings.Join(o.files, ", "))
 	}
-	r, err := check(set, problems, exempt.NewTable(o.decision.Protection(), set.APIGroups), time.Now())
+	r, err := check(set, problems, exemption.NewTable(o.decision.Protection(), set.APIGroups), time.Now())
 	if err != nil {
 		return err
 	}

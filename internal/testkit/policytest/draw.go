@@ -5,8 +5,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"sluice.dev/sluice/internal/decide/exempt"
-	"sluice.dev/sluice/internal/decide/policy"
+	"sluice.dev/sluice/internal/exemption"
+	"sluice.dev/sluice/internal/policy"
 	"sluice.dev/sluice/internal/testkit/writes"
 )
 
@@ -53,10 +53,10 @@ func Draw(t *rapid.T, name string) *policy.Policy {
 
 // DrawExemptions draws the table of an installation with some values set, in a
 // cluster with some products.
-func DrawExemptions(t *rapid.T) *exempt.Table {
-	var p exempt.Protection
+func DrawExemptions(t *rapid.T) *exemption.Table {
+	var p exemption.Protection
 	if !rapid.Bool().Draw(t, "replaces the defaults") {
-		p = exempt.DefaultProtection()
+		p = exemption.DefaultProtection()
 	}
 	some := func(label string, names ...string) []string {
 		return rapid.SliceOfN(rapid.OneOf(rapid.SampledFrom(names), writes.OddText()), 0, 1).Draw(t, label)
@@ -70,5 +70,5 @@ func DrawExemptions(t *rapid.T) *exempt.Table {
 		p.Infrastructure = some("infrastructure", namespaces...)
 	}
 	p.OwnNamespace, p.OwnName, p.OwnUser = "sluice-system", "sluice", "system:serviceaccount:sluice-system:sluice"
-	return exempt.NewTable(p, some("API groups", "config.openshift.io"))
+	return exemption.NewTable(p, some("API groups", "config.openshift.io"))
 }

@@ -13,9 +13,9 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/yaml"
 
-	"sluice.dev/sluice/internal/decide/exempt"
-	"sluice.dev/sluice/internal/decide/pipeline"
-	"sluice.dev/sluice/internal/decide/policy"
+	"sluice.dev/sluice/internal/admission"
+	"sluice.dev/sluice/internal/exemption"
+	"sluice.dev/sluice/internal/policy"
 	"sluice.dev/sluice/internal/testkit/storetest"
 	"sluice.dev/sluice/limiter"
 )
@@ -43,16 +43,16 @@ func Compile(namespace, name, text string) *policy.Policy {
 func NewClock() *clocktesting.FakeClock { return clocktesting.NewFakeClock(storetest.Start()) }
 
 // Exemptions returns the table of a default installation.
-func Exemptions() *exempt.Table { return exempt.NewTable(exempt.DefaultProtection(), nil) }
+func Exemptions() *exemption.Table { return exemption.NewTable(exemption.DefaultProtection(), nil) }
 
 // NewAssessor returns an assessor for which no namespace has labels of its own.
-func NewAssessor(table *exempt.Table) pipeline.Assessor {
-	return pipeline.Assessor{Exemptions: func() *exempt.Table { return table }, NamespaceLabels: policy.BareNamespace}
+func NewAssessor(table *exemption.Table) admission.Assessor {
+	return admission.Assessor{Exemptions: func() *exemption.Table { return table }, NamespaceLabels: policy.BareNamespace}
 }
 
 // NewDecider returns a decider with the default settings and an empty store.
-func NewDecider(clock clock.PassiveClock) *pipeline.Decider {
-	return &pipeline.Decider{
+func NewDecider(clock clock.PassiveClock) *admission.Decider {
+	return &admission.Decider{
 		Assessor:      NewAssessor(Exemptions()),
 		Store:         limiter.NewMemory(limiter.MemoryOptions{Now: clock.Now}),
 		Clock:         clock,

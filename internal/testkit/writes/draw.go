@@ -4,7 +4,7 @@ import (
 	"pgregory.net/rapid"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/internal/decide/policy"
+	"sluice.dev/sluice/internal/policy"
 )
 
 // Draw draws a write from few enough names that it often meets a drawn policy.

@@ -1,0 +1,118 @@
+package admission
+
+import (
+	"errors"
+	"slices"
+
+	"sluice.dev/sluice/internal/exemption"
+	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/policy/condition"
+)
+
+// An Assessor works out what a write would be charged. It is safe for concurrent use.
+type Assessor struct {
+	// Exemptions returns the current table, which follows what the cluster runs.
+	Exemptions func() *exemption.Table
+
+	NamespaceLabels policy.NamespaceLabels
+}
+
+// An Assessment has either Charges, or a Skip that says why there are none.
+type Assessment struct {
+	Charges []Charge
+	Skip    Skip
+
+	// Exemption is set for a protected write, which only a policy with includeProtected can charge.
+	Exemption exemption.Reason
+	// Vital says why not even such a policy can.
+	Vital exemption.Reason
+
+	// Failures are the policies that could not tell whether they apply.
+	Failures []Failure
+}
+
+// A Skip says why a write is charged nothing.
+type Skip string
+
+// The reasons to skip.
+const (
+	SkipDryRun    Skip = "dry runs"
+	SkipExempt    Skip = "protected"
+	SkipUnmatched Skip = "matched by no policy"
+	// SkipUnknown is for a write from a log or from flags, of which too little is known.
+	SkipUnknown Skip = "not known well enough"
+	SkipFree    Skip = "free"
+)
+
+// A Failure is an error from one of a policy's predicates.
+type Failure struct {
+	Policy *policy.Policy
+	// Field is the one that failed, or "" if the policy was taken to apply.
+	Field string
+	Err   error
+}
+
+func (f Failure) isUnknown() bool {
+	return errors.Is(f.Err, ErrNoSize) || errors.Is(f.Err, condition.ErrNoObject)
+}
+
+// Assess takes a write through the first three steps.
+func (a *Assessor) Assess(policies *policy.Snapshot, w *policy.Write) Assessment {
+	// 1. Exempt.
+	if w.DryRun {
+		return Assessment{Skip: SkipDryRun}
+	}
+	table := a.Exemptions()
+	found := Assessment{Exemption: table.Reason(w)}
+	if found.Exemption != "" {
+		if vital := table.Vital(w); vital != "" {
+			return Assessment{Skip: SkipExempt, Exemption: found.Exemption, Vital: vital}
+		}
+	}
+
+	// 2. Match.
+	a.match(policies, w, &found)
+	switch {
+	case len(found.Charges) > 0:
+	case slices.ContainsFunc(found.Failures, Failure.isUnknown):
+		found.Skip = SkipUnknown
+		return found
+	case found.Exemption != "":
+		found.Skip = SkipExempt
+		return found
+	default:
+		found.Skip = SkipUnmatched
+		return found
+	}
+
+	// 3. Cost.
+	for i := range found.Charges {
+		c := &found.Charges[i]
+		var err error
+		if c.Cost, err = cost(c.Policy, w); err != nil {
+			found.Failures = append(found.Failures, Failure{c.Policy, "spec.unit", err})
+		}
+	}
+	if found.Charges = slices.DeleteFunc(found.Charges, func(c Charge) bool { return c.Cost == 0 }); len(found.Charges) == 0 {
+		found.Charges, found.Skip = nil, SkipFree
+	}
+	if found.Skip != "" && slices.ContainsFunc(found.Failures, Failure.isUnknown) {
+		found.Skip = SkipUnknown
+	}
+	return found
+}
+
+func (a *Assessor) match(policies *policy.Snapshot, w *policy.Write, found *Assessment) {
+	for p := range policies.Candidates(w, a.NamespaceLabels) {
+		if found.Exemption != "" && !p.Spec.IncludeProtected {
+			continue
+		}
+		field, err := p.Mismatch(w, a.NamespaceLabels)
+		if err != nil {
+			found.Failures = append(found.Failures, Failure{p, field, err})
+		}
+		if field == "" {
+			found.Charges = append(found.Charges, Charge{Match: p.Match(w, a.NamespaceLabels)})
+		}
+	}
+}

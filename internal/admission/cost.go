@@ -1,0 +1,67 @@
+package admission
+
+import (
+	"errors"
+	"strings"
+
+	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/policy"
+)
+
+// maxFreeFinalizers bounds free clean-up: an object can carry thousands of
+// finalizers, and each removal stores a revision.
+const maxFreeFinalizers = 8
+
+const kib = 1024
+
+// ErrNoSize means that a policy in bytes cannot be charged, as for a write from an audit log without objects.
+var ErrNoSize = errors.New("the size of the object is not known here")
+
+// cost returns what a write costs a budget of a policy that matches it. A write is
+// free only if it finishes what a paid write began, and so cannot be repeated for nothing.
+func cost(p *policy.Policy, w *policy.Write) (int, error) {
+	free := isCleanUp(w) || endsHelmOperation(w) || p.ChargesOnlyGrowth(w)
+	switch {
+	case free && p.InBytes() && w.Object != nil && w.OldObject != nil:
+		// This rounds down, because every update adds a few bytes to the managed fields.
+		return max(0, w.Object.Size-w.OldObject.Size) / kib, nil
+	case free, p.SparesAsBrake(w):
+		return 0, nil
+	case p.InBytes() && w.Rewrites():
+		return max(1, (w.OldObject.Size+kib-1)/kib), nil
+	case !p.InBytes() || !storesObject(w):
+		return 1, nil
+	case w.Object == nil || w.Object.Size == 0:
+		return 0, ErrNoSize
+	}
+	// etcd stores a whole revision, however small the change.
+	return (w.Object.Size + kib - 1) / kib, nil
+}
+
+func storesObject(w *policy.Write) bool {
+	return w.Operation == v1alpha1.OperationCreate && !w.Resource.IsEviction() || w.Operation == v1alpha1.OperationUpdate && !w.Unchanged
+}
+
+// endsHelmOperation reports whether w takes the record of a Helm release out of a
+// state such as pending-install. Helm does not retry that write, and refuses to
+// upgrade a release that is left pending.
+func endsHelmOperation(w *policy.Write) bool {
+	isPending := func(o *policy.Object) bool { return strings.HasPrefix(o.Labels["status"], "pending-") }
+	return w.Operation == v1alpha1.OperationUpdate && strings.HasPrefix(w.Name, "sh.helm.release.v1.") &&
+		(w.Resource == policy.Resource{Name: "secrets"} || w.Resource == policy.Resource{Name: "configmaps"}) &&
+		w.OldObject != nil && w.OldObject.Labels["owner"] == "helm" && isPending(w.OldObject) && w.Object != nil && !isPending(w.Object)
+}
+
+// isCleanUp reports whether w only helps to remove an object that is already terminating.
+func isCleanUp(w *policy.Write) bool {
+	old := w.OldObject
+	switch {
+	case old == nil || !old.Terminating:
+		return false
+	case w.Operation == v1alpha1.OperationDelete:
+		// A deletion that names no propagation may get a default that adds a finalizer.
+		return !w.Rewrites() && (old.Finalizers == 0 || w.Propagation != "")
+	default:
+		return old.Finalizers <= maxFreeFinalizers && w.Object != nil && w.Object.Finalizers < old.Finalizers
+	}
+}

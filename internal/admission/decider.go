@@ -1,0 +1,90 @@
+// Package admission decides on a write, in five steps:
+//
+//  1. exempt: is it a write that is never limited?
+//  2. match: which policies apply, and which budget of each?
+//  3. cost: what does it cost each of those budgets?
+//  4. charge: can they all pay? If so, they do.
+//  5. pace: how long is the client held, or told to wait?
+//
+// An Assessor takes the first three steps, which need no counts and change
+// nothing. The webhook, explain and simulate all use it. A Decider adds the last two.
+package admission
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/utils/clock"
+
+	"sluice.dev/sluice/internal/admission/lockout"
+	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/limiter"
+)
+
+// A Decider decides on writes. It is safe for concurrent use once its fields
+// are set, and must not be copied.
+type Decider struct {
+	Assessor
+
+	Store limiter.Store
+	Clock clock.PassiveClock
+
+	// MaxDelay is the longest that a request is held, and MaxRetryAfter the
+	// longest that a client is told to wait, unless a policy has its own.
+	MaxDelay, MaxRetryAfter time.Duration
+
+	// Lockouts has the budgets that are shut.
+	Lockouts lockout.Table
+
+	receipts receipts
+	waiting  waitingRoom
+	crowds   crowds
+}
+
+// A Decision is what to do with a write. The zero value admits it, uncounted.
+type Decision struct {
+	// Charges are those that were put to the store, with its verdicts.
+	Charges []Charge
+
+	// Refusal is the enforced charge with the longest wait, if the write is refused.
+	Refusal *Charge
+
+	// RetryAfter, in whole seconds, is set if the client should wait and retry by itself.
+	RetryAfter time.Duration
+
+	// Hold is how long to keep an admitted write waiting.
+	Hold time.Duration
+	// Forecast is set for a dry run, if the real write would be refused.
+	Forecast *Charge
+	// Failures are the Assessment's.
+	Failures []Failure
+}
+
+// Decide takes a write through all five steps. It sets w.At, and never sleeps.
+func (d *Decider) Decide(ctx context.Context, policies *policy.Snapshot, w *policy.Write) (Decision, error) {
+	// 1. Exempt, 2. match and 3. cost.
+	if w.At = d.Clock.Now(); w.DryRun {
+		return d.forecast(ctx, policies, w), nil
+	}
+	assessment := d.Assess(policies, w)
+	return d.Settle(ctx, w, &assessment)
+}
+
+// Settle takes a write that has been assessed through the last two steps.
+func (d *Decider) Settle(ctx context.Context, w *policy.Write, assessment *Assessment) (decision Decision, err error) {
+	charges := assessment.Charges
+	if len(charges) == 0 {
+		return Decision{Failures: assessment.Failures}, nil
+	}
+
+	// 4. Charge. A request that has no seat to wait on must not pay for a later
+	// turn, so the seat is reserved first.
+	seat, maxHold := d.reserveSeat(ctx, w, assessment)
+	defer func() { d.waiting.occupy(seat, d.Clock.Now(), decision.Hold) }() // even after a panic
+	decision, err = d.charge(ctx, w, charges, maxHold)
+	decision.Failures = assessment.Failures
+
+	// 5. Pace.
+	d.pace(ctx, w, seat, &decision)
+	return decision, err
+}

@@ -1,0 +1,85 @@
+package admission_test
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	clocktesting "k8s.io/utils/clock/testing"
+	"sigs.k8s.io/yaml"
+
+	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/admission"
+	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/testkit/policytest"
+	"sluice.dev/sluice/internal/testkit/writes"
+)
+
+// A rig is one replica with one cluster policy.
+type rig struct {
+	*admission.Decider
+	clock  *clocktesting.FakeClock
+	policy *policy.Policy
+	others []*policy.Policy
+}
+
+func newRig(spec string) *rig {
+	r := &rig{clock: policytest.NewClock()}
+	r.Decider = policytest.NewDecider(r.clock)
+	r.edit(spec)
+	return r
+}
+
+func (r *rig) edit(spec string, grants ...*policy.Grant) {
+	GinkgoHelper()
+	p := policytest.Compile("", "p", spec)
+	Expect(p.Err).NotTo(HaveOccurred())
+	r.policy = p.WithState(policy.RuntimeState{Grants: policy.GrantsOn(p, grants)})
+}
+
+func (r *rig) decide(changes ...writes.Change) admission.Decision {
+	GinkgoHelper()
+	decision, err := r.Decide(context.Background(), policy.NewSnapshot(append([]*policy.Policy{r.policy}, r.others...)), writes.New(changes...))
+	Expect(err).NotTo(HaveOccurred())
+	return decision
+}
+
+// within tries a write so many times, and returns how often it was within every limit, whatever the mode.
+func (r *rig) within(tries int, changes ...writes.Change) (n int) {
+	GinkgoHelper()
+	for range tries {
+		if !slices.ContainsFunc(r.decide(changes...).Charges, func(c admission.Charge) bool { return c.Throttled() }) {
+			n++
+		}
+	}
+	return n
+}
+
+func (r *rig) message(changes ...writes.Change) string {
+	GinkgoHelper()
+	return r.decide(changes...).Charges[0].Message()
+}
+
+// grant compiles a grant on the rig's policy. A reset takes effect in a second.
+func (r *rig) grant(name, spec string) *policy.Grant {
+	GinkgoHelper()
+	text, err := yaml.YAMLToJSON([]byte("{policy: {name: p}, " + spec + "}"))
+	Expect(err).NotTo(HaveOccurred())
+	now := metav1.NewTime(r.clock.Now())
+	return policy.CompileGrant(&metav1.ObjectMeta{Name: name, UID: types.UID(name), CreationTimestamp: now}, text,
+		&v1alpha1.GrantStatus{ResetTime: new(metav1.NewTime(now.Add(time.Second)))})
+}
+
+// eachAlgorithmAndMode returns an entry with each of their combinations as a part of a spec.
+func eachAlgorithmAndMode() (entries []TableEntry) {
+	for _, algorithm := range []string{"TokenBucket", "LeakyBucket", "FixedWindow", "SlidingWindow"} {
+		for _, mode := range []string{"Enforce", "Warn", "Audit"} {
+			entries = append(entries, Entry(algorithm+" in "+mode, "algorithm: "+algorithm+", mode: "+mode))
+		}
+	}
+	return entries
+}

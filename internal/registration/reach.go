@@ -1,0 +1,171 @@
+package registration
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/policy/clause"
+)
+
+// A reach is a clause that holds for every write that some policies match,
+// whatever their namespace and their label selectors say.
+type reach struct {
+	clause.Clause
+	size int
+}
+
+// A spelling turns rules into clauses.
+type spelling struct {
+	// byWildcard holds for the writes that a wildcard in resourceRules can match.
+	byWildcard, byWildcardInBytes clause.Clause
+}
+
+// reachOf returns the narrowest reach that is at most of the given size.
+func (s spelling) reachOf(policies []*policy.Policy, maxSize int) reach {
+	forGroups := sizeOfGroups(policies)
+	if r := newReach(s.exactly(policies), forGroups); r.size <= maxSize {
+		return r
+	}
+	anyRule := s.anyRule(policies)
+	if r := newReach(clause.All(anySubject(policies), anyRule), forGroups); r.size <= maxSize {
+		return r
+	}
+	if r := newReach(anyRule, 0); r.size <= maxSize {
+		return r
+	}
+	if r := newReach(outline(policies), 0); r.size <= maxSize {
+		return r
+	}
+	return widest(policies)
+}
+
+// exactly spells out each policy. Policies that differ only in their subjects,
+// such as bans on single accounts, share one list of subjects.
+func (s spelling) exactly(policies []*policy.Policy) clause.Clause {
+	rests, sharing := map[string]clause.Clause{}, map[string][]*policy.Policy{}
+	for _, p := range policies {
+		rest := clause.All(s.limits(p.Rules, p.InBytes()), clause.Not(excludes(p.ExcludedRules)), clause.Not(names(p.ExcludedSubjects)))
+		text := rest.CEL()
+		rests[text], sharing[text] = rest, append(sharing[text], p)
+	}
+	var terms []clause.Clause
+	for _, text := range slices.Sorted(maps.Keys(rests)) {
+		terms = append(terms, clause.All(anySubject(sharing[text]), rests[text]))
+	}
+	return clause.Any(terms...)
+}
+
+func anySubject(policies []*policy.Policy) clause.Clause {
+	var all policy.Subjects
+	for _, p := range policies {
+		if p.Subjects.Empty() {
+			return clause.Always
+		}
+		all.Users, all.Groups = append(all.Users, p.Subjects.Users...), append(all.Groups, p.Subjects.Groups...)
+	}
+	return names(all)
+}
+
+func names(subjects policy.Subjects) clause.Clause {
+	return clause.Any(clause.User(subjects.Users...), clause.InGroup(subjects.Groups...))
+}
+
+// anyRule merges the rules that differ only in their resources.
+func (s spelling) anyRule(policies []*policy.Policy) clause.Clause {
+	merged := map[string]policy.Rule{}
+	for _, p := range policies {
+		for _, rule := range p.Rules {
+			key := clause.All(clause.APIGroup(rule.Groups...), clause.Operation(rule.Operations...)).CEL()
+			merged[key] = policy.Rule{Groups: rule.Groups, Operations: rule.Operations, Resources: append(merged[key].Resources, rule.Resources...)}
+		}
+	}
+	var rules []policy.Rule
+	for _, key := range slices.Sorted(maps.Keys(merged)) {
+		rules = append(rules, merged[key])
+	}
+	return s.limits(rules, slices.ContainsFunc(policies, (*policy.Policy).InBytes))
+}
+
+// outline keeps only which resources and which operations the rules name.
+func outline(policies []*policy.Policy) clause.Clause {
+	var names []string
+	var operations []v1alpha1.Operation
+	for _, p := range policies {
+		for _, rule := range p.Rules {
+			operations = append(operations, rule.Operations...)
+			for _, spelled := range rule.Resources {
+				name, _, _ := strings.Cut(spelled, "/")
+				names = append(names, name)
+			}
+		}
+	}
+	resources := widest(policies).Clause
+	if !slices.Contains(names, policy.Wildcard) {
+		resources = clause.ResourceName(names...)
+	}
+	return clause.All(resources, clause.Operation(operations...))
+}
+
+// widest leaves the narrowing to the webhook's rules. It still spares Events,
+// which the rules' wildcards take in, unless a policy names them.
+func widest(policies []*policy.Policy) reach {
+	for _, p := range policies {
+		for _, rule := range p.Rules {
+			if slices.ContainsFunc(rule.Resources, func(r string) bool { return r == "events" || strings.HasPrefix(r, "events/") }) {
+				return newReach(clause.Always, 0)
+			}
+		}
+	}
+	return newReach(clause.Not(isEvents()), 0)
+}
+
+// limits spells out resourceRules. In bytes, a wildcard also takes in the updates of
+// workload controllers, which pay for what they add.
+func (s spelling) limits(rules []policy.Rule, inBytes bool) clause.Clause {
+	if inBytes {
+		return matches(rules, s.byWildcardInBytes)
+	}
+	return matches(rules, s.byWildcard)
+}
+
+func excludes(rules []policy.Rule) clause.Clause { return matches(rules, clause.Always) }
+
+// matches is policy.Rule's matching as a clause. A property holds the two equal.
+func matches(rules []policy.Rule, byWildcard clause.Clause) clause.Clause {
+	var terms []clause.Clause
+	for _, rule := range rules {
+		inGroup := clause.APIGroup(rule.Groups...)
+		bySubresource := map[string][]string{}
+		for _, spelled := range rule.Resources {
+			name, subresource, _ := strings.Cut(spelled, "/")
+			bySubresource[subresource] = append(bySubresource[subresource], name)
+			if (name == "events" || name == policy.Wildcard) && slices.Contains(rule.Groups, "") != slices.Contains(rule.Groups, policy.EventsGroup) {
+				inGroup = clause.Any(clause.APIGroup(rule.Groups...), isEvents())
+			}
+		}
+
+		var resources []clause.Clause
+		for _, subresource := range slices.Sorted(maps.Keys(bySubresource)) {
+			named := slices.DeleteFunc(slices.Clone(bySubresource[subresource]), func(name string) bool { return name == policy.Wildcard })
+			isNamed := clause.ResourceName(named...)
+			if len(named) < len(bySubresource[subresource]) {
+				isNamed = clause.Any(byWildcard, isNamed)
+			}
+			resources = append(resources, clause.All(isNamed, clause.Subresource(subresource)))
+		}
+		terms = append(terms, clause.All(clause.Any(resources...), clause.Operation(rule.Operations...), inGroup))
+	}
+	return clause.Any(terms...)
+}
+
+func isEvents() clause.Clause { return clause.Resource("events", "", policy.EventsGroup) }
+
+// byWildcard is policy.Write's MatchesWildcards as a clause, given the operations
+// for which it spares workload controllers.
+func byWildcard(spared ...v1alpha1.Operation) clause.Clause {
+	renewal := clause.All(clause.Resource("leases", "coordination.k8s.io"), clause.Operation(v1alpha1.OperationUpdate))
+	return clause.Not(clause.Any(isEvents(), renewal, clause.All(clause.Operation(spared...), clause.User(policy.WorkloadControllers()...))))
+}

@@ -1,0 +1,81 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/go-logr/logr"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	ctrlconfig "sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"sluice.dev/sluice/internal/informers"
+	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/policy/rawpolicy"
+)
+
+// newManager returns a manager with no leader election: losing a lease would
+// stop the webhook under the very overload that it is there for.
+func newManager(o *Options, log logr.Logger) (manager.Manager, error) {
+	config, err := restConfig(o.kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	watches, err := rest.HTTPClientFor(forWatches(config))
+	if err != nil {
+		return nil, err
+	}
+
+	scheme := runtime.NewScheme()
+	if err := errors.Join(corev1.AddToScheme(scheme), admissionv1.AddToScheme(scheme), discoveryv1.AddToScheme(scheme), rawpolicy.AddToScheme(scheme)); err != nil {
+		return nil, err
+	}
+	return manager.New(config, manager.Options{
+		Scheme:                 scheme,
+		Logger:                 log,
+		Metrics:                metricsserver.Options{BindAddress: "0"},
+		HealthProbeBindAddress: o.healthAddress,
+		MapperProvider:         newMapper,
+		// Sluice waits for the API server for as long as it takes. A restart would not help.
+		Controller: ctrlconfig.Controller{CacheSyncTimeout: math.MaxInt64, SkipNameValidation: new(true)},
+		Cache: cache.Options{
+			HTTPClient:       watches,
+			DefaultTransform: informers.Trim,
+			NewInformer:      informers.New,
+			ByObject: map[client.Object]cache.ByObject{
+				&admissionv1.ValidatingWebhookConfiguration{}: {Field: fields.OneTermEqualSelector("metadata.name", o.Name)},
+			},
+		},
+		// Sluice may get its own Secrets and its journal, but not list any others.
+		Client: client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}, &corev1.ConfigMap{}}}},
+	})
+}
+
+// namespaceLabels reads an informer's store, which never blocks or copies. The
+// manager fills it before any controller starts.
+func namespaceLabels(ctx context.Context, mgr manager.Manager) (policy.NamespaceLabels, error) {
+	informer, err := mgr.GetCache().GetInformer(ctx,
+		&metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"}})
+	if err != nil {
+		return nil, fmt.Errorf("watching namespaces: %w", err)
+	}
+	namespaces := informer.(toolscache.SharedInformer).GetStore()
+	return func(name string) map[string]string {
+		if namespace, ok, _ := namespaces.GetByKey(name); ok {
+			return namespace.(*metav1.PartialObjectMetadata).Labels
+		}
+		return policy.BareNamespace(name) // made a moment ago
+	}, nil
+}
