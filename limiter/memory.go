@@ -136,7 +136,7 @@ func (m *Memory) Take(_ context.Context, checks []Check, cost int) (Verdict, err
 	verdict := Combine(checks)
 	for i := range places {
 		p := &places[i]
-		if verdict.Admitted() && p.check.Verdict.Admitted() {
+		if verdict.Admitted() && p.check.Verdict.Admitted() && !p.check.DryRun {
 			b := m.findOrInsert(p)
 			if p.rule.charge(b, now, p.cost); m.portable {
 				m.noteUnsaved(b.expires)

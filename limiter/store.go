@@ -59,6 +59,9 @@ type Check struct {
 	// many calls give the same time. It must be given from that time on: a bucket that
 	// has been charged since without it may keep what it has used.
 	ResetAt time.Time
+
+	// DryRun makes Take weigh the check as usual, and never charge it.
+	DryRun bool
 }
 
 // A Verdict is the answer to a request. The zero value admits it at once.

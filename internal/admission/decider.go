@@ -17,6 +17,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"sluice.dev/sluice/internal/admission/lockout"
+	"sluice.dev/sluice/internal/pacing"
 	"sluice.dev/sluice/internal/policy"
 	"sluice.dev/sluice/limiter"
 )
@@ -37,8 +38,7 @@ type Decider struct {
 	Lockouts lockout.Table
 
 	receipts receipts
-	waiting  waitingRoom
-	crowds   crowds
+	pacing   pacing.State
 }
 
 // A Decision is what to do with a write. The zero value admits it, uncounted.
@@ -63,7 +63,8 @@ type Decision struct {
 // Decide takes a write through all five steps. It sets w.At, and never sleeps.
 func (d *Decider) Decide(ctx context.Context, policies *policy.Snapshot, w *policy.Write) (Decision, error) {
 	// 1. Exempt, 2. match and 3. cost.
-	if w.At = d.Clock.Now(); w.DryRun {
+	w.At = d.Clock.Now()
+	if w.DryRun {
 		return d.forecast(ctx, policies, w), nil
 	}
 	assessment := d.Assess(policies, w)
@@ -77,14 +78,33 @@ func (d *Decider) Settle(ctx context.Context, w *policy.Write, assessment *Asses
 		return Decision{Failures: assessment.Failures}, nil
 	}
 
-	// 4. Charge. A request that has no seat to wait on must not pay for a later
-	// turn, so the seat is reserved first.
-	seat, maxHold := d.reserveSeat(ctx, w, assessment)
-	defer func() { d.waiting.occupy(seat, d.Clock.Now(), decision.Hold) }() // even after a panic
-	decision, err = d.charge(ctx, w, charges, maxHold)
+	// 4. Charge. A request that cannot be held must not pay for a later turn, so its
+	// hold is reserved first.
+	pacer := pacing.Pacer{State: &d.pacing, Store: d.Store, Clock: d.Clock, MaxDelay: d.MaxDelay, MaxRetryAfter: d.MaxRetryAfter}
+	var reserved pacing.Reservation
+	if holders := assessment.holders(); len(holders) > 0 {
+		reserved = pacer.ReserveHold(ctx, w, holders)
+		defer func() { pacer.ConfirmHold(ctx, reserved, decision.Hold) }() // even after a panic
+	}
+	decision, err = d.charge(ctx, w, charges, reserved.MaxHold)
 	decision.Failures = assessment.Failures
 
 	// 5. Pace.
-	d.pace(ctx, w, seat, &decision)
+	if c := decision.Refusal; c != nil {
+		decision.RetryAfter = pacer.RetryAfter(ctx, w, pacing.Refusal{Match: &c.Match, Cost: c.Cost, Wait: c.Verdict.Wait})
+	}
 	return decision, err
+}
+
+// holders returns the policies that may hold the write. A protected write is never held.
+func (a *Assessment) holders() (policies []*policy.Policy) {
+	if a.Exemption != "" {
+		return nil
+	}
+	for i := range a.Charges {
+		if c := &a.Charges[i]; c.Limit.Algorithm == limiter.LeakyBucket && c.Policy.Enforces() {
+			policies = append(policies, c.Policy)
+		}
+	}
+	return policies
 }

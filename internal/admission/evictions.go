@@ -20,7 +20,8 @@ func (d *Decider) chargeEviction(ctx context.Context, w *policy.Write, charges [
 
 	checks, balances := make([]limiter.Check, len(charges)), make([]limiter.Balance, len(charges))
 	for i := range charges {
-		checks[i] = reading(evictionReceipt(w, &charges[i]), &balances[i])
+		checks[i] = evictionReceipt(w, &charges[i])
+		checks[i].DryRun, checks[i].Balance = true, &balances[i]
 	}
 	if _, err := d.Store.Take(ctx, checks, 1); err != nil {
 		return Decision{}, err

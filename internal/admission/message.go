@@ -9,6 +9,7 @@ import (
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/display"
+	"sluice.dev/sluice/internal/pacing"
 	"sluice.dev/sluice/internal/policy"
 	"sluice.dev/sluice/limiter"
 )
@@ -34,7 +35,7 @@ func (c *Charge) outlook() string {
 	case c.LockedOut && p.Lockout == limiter.Never:
 		return "the budget is shut until an operator reopens it with: " + c.resetCommand()
 	case c.LockedOut && wait != limiter.Never:
-		return "the budget is shut, so retry in " + display.Duration(wholeSeconds(wait)) + ", or have an operator reopen it with: " + c.resetCommand()
+		return "the budget is shut, so retry in " + display.Duration(pacing.WholeSeconds(wait)) + ", or have an operator reopen it with: " + c.resetCommand()
 	case wait == limiter.Never && c.Limit.Requests == 0 && p.Spec.ExpiresAt != nil:
 		return "the policy ends at " + p.Spec.ExpiresAt.UTC().Format(time.RFC3339)
 	case wait == limiter.Never && c.Limit.Requests > 0:
@@ -42,9 +43,9 @@ func (c *Charge) outlook() string {
 	case wait == limiter.Never:
 		return "waiting will not help"
 	case p.Spec.ExpiresAt != nil:
-		return "retry in " + display.Duration(wholeSeconds(wait)) + ", or once the policy ends at " + p.Spec.ExpiresAt.UTC().Format(time.RFC3339)
+		return "retry in " + display.Duration(pacing.WholeSeconds(wait)) + ", or once the policy ends at " + p.Spec.ExpiresAt.UTC().Format(time.RFC3339)
 	}
-	return "retry in " + display.Duration(wholeSeconds(wait))
+	return "retry in " + display.Duration(pacing.WholeSeconds(wait))
 }
 
 // resetCommand makes the RateLimitGrant that reopens the budget.

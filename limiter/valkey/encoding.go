@@ -53,8 +53,8 @@ func (id bucketID) key(prefix string) string {
 
 // encodeCheck packs a valid check as the script's CHECK.
 func encodeCheck(c *limiter.Check, cost int) string {
-	var space [40]byte
-	b := append(space[:0], byte(c.Limit.Algorithm), bit(c.Shadow), bit(c.Balance != nil), slotsOf(&c.Limit))
+	var space [41]byte
+	b := append(space[:0], byte(c.Limit.Algorithm), bit(c.Shadow), bit(c.DryRun), bit(c.Balance != nil), slotsOf(&c.Limit))
 	for _, n := range [...]int{c.Limit.Requests, c.Limit.Burst, min(cmp.Or(c.Cost, cost), math.MaxInt32)} {
 		b = binary.BigEndian.AppendUint32(b, uint32(n))
 	}

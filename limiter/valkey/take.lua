@@ -4,12 +4,12 @@
 -- the two identical. The first line makes a server that is read-only or out of
 -- memory refuse the script before it starts.
 --
--- ARGV[i] is a check: algorithm, shadow, whether to report the balance, slots,
--- limit, burst, cost, period, longest delay and time of a reset. The reply has a
--- number for each check: a wait if it is positive, and minus a delay if not. Two more follow for
--- each balance: what remains, and the time until the bucket is full. Times are
--- microseconds.
-local CHECK = '>BBBBIIIddd'
+-- ARGV[i] is a check: algorithm, shadow, dry run, whether to report the balance,
+-- slots, limit, burst, cost, period, longest delay and time of a reset. The reply has
+-- a number for each check: a wait if it is positive, and minus a delay if not. Two more
+-- follow for each balance: what remains, and the time until the bucket is full. Times
+-- are microseconds.
+local CHECK = '>BBBBBIIIddd'
 
 -- A value is at, expires, lag, used and part, then a count and a latest time for
 -- each slot of a sliding window. A token bucket lacks used + part/period tokens.
@@ -194,10 +194,10 @@ end
 -- A script that fails midway keeps its writes, so all reading comes first.
 local checks, reply, admitted = {}, {}, true
 for i = 1, #KEYS do
-  local algorithm, shadow, reports, slots, limit, burst, cost, period, max_delay, reset = struct.unpack(CHECK, ARGV[i])
+  local algorithm, shadow, dry_run, reports, slots, limit, burst, cost, period, max_delay, reset = struct.unpack(CHECK, ARGV[i])
   local c = {
     algorithm = algorithm, limit = limit, cost = cost, period = period, max_delay = max_delay, used = 0, part = 0,
-    slots = slots, reports = reports == 1, stored = load(KEYS[i]),
+    slots = slots, dry_run = dry_run == 1, reports = reports == 1, stored = load(KEYS[i]),
     capacity = (algorithm <= LEAKY and limit > 0 and burst > 0) and burst or limit,
   }
   if c.stored and c.stored.at < reset and reset <= now then
@@ -209,7 +209,7 @@ for i = 1, #KEYS do
 end
 
 for i, c in ipairs(checks) do
-  if admitted and reply[i] <= 0 then
+  if admitted and reply[i] <= 0 and not c.dry_run then
     charge(c)
   end
   if c.unsaved then

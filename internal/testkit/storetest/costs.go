@@ -76,6 +76,15 @@ func costsAndBalances(factory Factory) {
 		}
 	}, EachAlgorithm())
 
+	DescribeTable("give a dry run the answer of the real request, and charge it nothing", func(algorithm limiter.Algorithm) {
+		r, limit := newRig(Default, factory), hourly(algorithm, 3)
+		for range 5 {
+			forecast := r.takeAll([]limiter.Check{{Group: "g", Key: "k", Limit: limit, DryRun: true}}, 1)
+			Expect(r.take(limit, 1)).To(Equal(forecast))
+		}
+		Expect(r.countAll([]limiter.Check{{Group: "new", Limit: limit, DryRun: true}}, 5)).To(Equal(5))
+	}, EachAlgorithm())
+
 	It("refuse a negative cost", func(ctx context.Context) {
 		Expect(newRig(Default, factory).store.Take(ctx, []limiter.Check{{Limit: hourly(limiter.TokenBucket, 1), Cost: -1}}, 1)).
 			Error().To(MatchError(ContainSubstring("the cost is -1")))

@@ -1,4 +1,4 @@
-package admission_test
+package pacing_test
 
 import (
 	"context"
@@ -37,7 +37,7 @@ var _ = Describe("Pacing", func() {
 		decider = policytest.NewDecider(clock)
 	})
 
-	Describe("a crowd", func() {
+	Describe("a crowd of clients", func() {
 		// send has clients start together and retry as client-go does. It returns
 		// when the last passed, and the most retries that any needed.
 		send := func(clients int) (took time.Duration, retries int) {
