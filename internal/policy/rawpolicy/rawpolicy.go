@@ -1,13 +1,18 @@
-// Package rawpolicy has the two kinds of policy with their spec left as JSON.
+// Package rawpolicy has the policies and the grants with their spec left as JSON.
 //
 // Sluice reads policies from a cluster through these types, not those of
 // v1alpha1. Decoding into v1alpha1 would silently drop a field that this binary
 // does not know, and one value of another type would fail the whole list.
+//
+// They decode only the metadata that Sluice reads, so an object must never be
+// written back whole. Its status subresource ignores the metadata, and is safe.
+// The package holds no state and no lock.
+//
+// +kubebuilder:object:generate=true
 package rawpolicy
 
 import (
 	"encoding/json"
-	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -35,6 +40,7 @@ type Object struct {
 }
 
 // A Policy is a pointer to either kind.
+// +kubebuilder:object:generate=false
 type Policy interface {
 	Fields() *Object
 }
@@ -42,21 +48,20 @@ type Policy interface {
 // Fields implements Policy.
 func (o *Object) Fields() *Object { return o }
 
-func (o *Object) deepCopy() Object {
-	return Object{o.TypeMeta, *o.DeepCopy(), slices.Clone(o.Spec), *o.Status.DeepCopy()}
-}
-
 // A RateLimitPolicy is the namespaced kind.
+// +kubebuilder:object:root=true
 type RateLimitPolicy struct {
 	Object `json:",inline"`
 }
 
 // A ClusterRateLimitPolicy is the cluster-scoped kind.
+// +kubebuilder:object:root=true
 type ClusterRateLimitPolicy struct {
 	Object `json:",inline"`
 }
 
 // A RateLimitPolicyList lists the namespaced kind.
+// +kubebuilder:object:root=true
 type RateLimitPolicyList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata"`
@@ -65,35 +70,10 @@ type RateLimitPolicyList struct {
 }
 
 // A ClusterRateLimitPolicyList lists the cluster-scoped kind.
+// +kubebuilder:object:root=true
 type ClusterRateLimitPolicyList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata"`
 
 	Items []ClusterRateLimitPolicy `json:"items"`
-}
-
-// DeepCopyObject implements runtime.Object.
-func (p *RateLimitPolicy) DeepCopyObject() runtime.Object { return &RateLimitPolicy{p.deepCopy()} }
-
-// DeepCopyObject implements runtime.Object.
-func (p *ClusterRateLimitPolicy) DeepCopyObject() runtime.Object {
-	return &ClusterRateLimitPolicy{p.deepCopy()}
-}
-
-// DeepCopyObject implements runtime.Object.
-func (l *RateLimitPolicyList) DeepCopyObject() runtime.Object {
-	out := &RateLimitPolicyList{TypeMeta: l.TypeMeta, ListMeta: *l.DeepCopy()}
-	for i := range l.Items {
-		out.Items = append(out.Items, RateLimitPolicy{l.Items[i].deepCopy()})
-	}
-	return out
-}
-
-// DeepCopyObject implements runtime.Object.
-func (l *ClusterRateLimitPolicyList) DeepCopyObject() runtime.Object {
-	out := &ClusterRateLimitPolicyList{TypeMeta: l.TypeMeta, ListMeta: *l.DeepCopy()}
-	for i := range l.Items {
-		out.Items = append(out.Items, ClusterRateLimitPolicy{l.Items[i].deepCopy()})
-	}
-	return out
 }
