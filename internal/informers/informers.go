@@ -1,4 +1,9 @@
 // Package informers makes the informers through which Sluice watches the cluster.
+// They differ from client-go's own in that no tenant can fill Sluice's memory by
+// padding the metadata of an object.
+//
+// Everything here is safe for concurrent use, but for Namespaces.Keep, which has
+// one caller. The only lock is that of a labelFilter, and no review waits for it.
 package informers
 
 import (
@@ -9,10 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/pager"
 	"k8s.io/utils/clock"
-
-	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/internal/policy/rawpolicy"
 )
 
 // pageSize bounds what one list request can make Sluice hold.
@@ -21,8 +24,7 @@ const pageSize = 25
 // listTimeout bounds the request for one page.
 const listTimeout = 10 * time.Second
 
-// trim drops what a tenant can make large and Sluice never reads. Sluice writes
-// to a policy only through its status subresource, which ignores these fields.
+// trim drops the metadata that can be large and that Sluice never reads.
 func trim(object runtime.Object) error {
 	metadata, err := meta.Accessor(object)
 	if err != nil {
@@ -32,12 +34,6 @@ func trim(object runtime.Object) error {
 	metadata.SetManagedFields(nil)
 	metadata.SetOwnerReferences(nil)
 	metadata.SetFinalizers(nil)
-	if _, isPolicy := object.(rawpolicy.Policy); isPolicy {
-		isFreeze := metadata.GetLabels()[v1alpha1.FreezeLabel] == "true"
-		if metadata.SetLabels(nil); isFreeze {
-			metadata.SetLabels(map[string]string{v1alpha1.FreezeLabel: "true"})
-		}
-	}
 	return nil
 }
 
@@ -53,20 +49,33 @@ func Trim(object any) (any, error) {
 // comes. Where the API server cannot stream a list, the usual informer reads all
 // of it before it trims any.
 func New(source toolscache.ListerWatcher, example runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
-	source = relisting(toolscache.ToListerWatcherWithContext(source), clock.RealClock{})
-	whole := toolscache.ToListerWatcherWithContext(source)
+	relisted := relisting(toolscache.ToListerWatcherWithContext(source), clock.RealClock{})
 	return toolscache.NewSharedIndexInformer(&toolscache.ListWatch{
-		WatchFuncWithContext: whole.WatchWithContext,
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			// The API server ignores the limit of a list that its cache can answer.
-			options.Limit, options.ResourceVersion, options.ResourceVersionMatch = pageSize, "", ""
+		WatchFuncWithContext: relisted.WatchWithContext,
+		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+			return listInPages(ctx, relisted)
+		},
+	}, example, resync, indexers)
+}
+
+// listInPages returns a whole list or an error. If etcd is compacted between two
+// pages, it fails, and the informer starts again from the first page.
+//
+// It asks for no resource version, because the API server ignores the limit of a
+// list that its cache can answer.
+func listInPages(ctx context.Context, source toolscache.ListerWithContext) (runtime.Object, error) {
+	pages := pager.ListPager{
+		PageSize: pageSize,
+		PageFn: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			ctx, cancel := context.WithTimeout(ctx, listTimeout)
 			defer cancel()
-			page, err := whole.ListWithContext(ctx, options)
+			page, err := source.ListWithContext(ctx, options)
 			if err != nil {
 				return nil, err
 			}
 			return page, meta.EachListItem(page, trim)
 		},
-	}, example, resync, indexers)
+	}
+	list, _, err := pages.ListWithAlloc(ctx, metav1.ListOptions{})
+	return list, err
 }
