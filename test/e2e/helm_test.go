@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"sluice.dev/sluice/internal/testkit/testproc"
+	. "sluice.dev/sluice/test/internal/harness"
 )
 
 // A tenantRelease is a release of testdata/configmaps, as one Helm program sees it.
@@ -17,7 +18,7 @@ type tenantRelease struct {
 }
 
 func (r tenantRelease) run(command string, args ...string) error {
-	return errorOf(kube.Run("", r.helm, append([]string{command, "app", "--namespace", r.namespace}, args...)...))
+	return ErrorOf(Kube.Run("", r.helm, append([]string{command, "app", "--namespace", r.namespace}, args...)...))
 }
 
 func (r tenantRelease) install(values string) error {
@@ -31,14 +32,14 @@ func (r tenantRelease) upgrade(values string) error {
 func (r tenantRelease) status() string {
 	GinkgoHelper()
 	var release struct{ Info struct{ Status string } }
-	Expect(json.Unmarshal([]byte(must(kube.Run("", r.helm, "status", "app", "--namespace", r.namespace, "-o", "json"))), &release)).To(Succeed())
+	Expect(json.Unmarshal([]byte(Must(Kube.Run("", r.helm, "status", "app", "--namespace", r.namespace, "-o", "json"))), &release)).To(Succeed())
 	return release.Info.Status
 }
 
 // text returns what the first ConfigMap holds.
 func (r tenantRelease) text() string {
 	GinkgoHelper()
-	return kubectl("get", "configmap", "written-0", "-n", r.namespace, "-o", "jsonpath={.data.text}")
+	return Kubectl("get", "configmap", "written-0", "-n", r.namespace, "-o", "jsonpath={.data.text}")
 }
 
 var _ = DescribeTableSubtree("A tenant's release", func(helm string) {
@@ -46,22 +47,22 @@ var _ = DescribeTableSubtree("A tenant's release", func(helm string) {
 	var release tenantRelease
 	BeforeEach(func() {
 		testproc.Require(helm)
-		running()
-		release = tenantRelease{helm, newNamespace()}
+		Running()
+		release = tenantRelease{helm, NewNamespace()}
 	})
 
 	// failsCleanly runs a command that needs more than its budget.
 	failsCleanly := func(command func() error) {
 		GinkgoHelper()
-		policy := apply(release.namespace, twentyAnHour)
+		policy := Apply(release.namespace, twentyAnHour)
 		Expect(command()).To(MatchError(ContainSubstring("is over 20 per 1h")))
 		Expect(release.status()).To(Equal("failed"))
 
-		remove(policy)
+		Remove(policy)
 		Expect(release.upgrade("text=last")).To(Succeed())
 		Expect(release.status()).To(Equal("deployed"))
 		Expect(release.text()).To(Equal("last"))
-		Expect(stored(release.namespace)).To(Equal(40))
+		Expect(Stored(release.namespace)).To(Equal(40))
 	}
 
 	It("is failed, and can be upgraded, after an install runs out of budget", func() {
@@ -80,17 +81,17 @@ var _ = DescribeTableSubtree("A tenant's release", func(helm string) {
 	})
 
 	It("is deployed after an install that takes the last of the budget", func() {
-		apply(release.namespace, twentyAnHour)
+		Apply(release.namespace, twentyAnHour)
 		Expect(release.install("count=19")).To(Succeed())
 		Expect(release.status()).To(Equal("deployed"))
-		Expect(admitted(user(release.namespace, "admin"), 1)).To(BeZero())
+		Expect(Admitted(User(release.namespace, "admin"), 1)).To(BeZero())
 	})
 
 	It("is left pending by Helm when a rollback's hook is refused, until another rollback", func() {
 		const hooked = "count=1,rollbackHook=true,"
 		Expect(release.install(hooked + "text=first")).To(Succeed())
 		Expect(release.upgrade(hooked + "text=second")).To(Succeed())
-		policy := apply(release.namespace, "limit: 0, period: 1h, resourceRules: [{resources: [configmaps], operations: [CREATE]}]")
+		policy := Apply(release.namespace, "limit: 0, period: 1h, resourceRules: [{resources: [configmaps], operations: [CREATE]}]")
 		refuseHook := func(revision string) {
 			GinkgoHelper()
 			Expect(release.run("rollback", revision)).To(MatchError(ContainSubstring("is over 0 per 1h")))
@@ -105,7 +106,7 @@ var _ = DescribeTableSubtree("A tenant's release", func(helm string) {
 
 		By("recovering once the budget has room")
 		refuseHook("2")
-		edit(policy, `{"spec":{"limit":1}}`)
+		Edit(policy, `{"spec":{"limit":1}}`)
 		Expect(release.run("rollback", "2")).To(Succeed())
 		Expect([]string{release.status(), release.text()}).To(Equal([]string{"deployed", "second"}))
 	})
@@ -113,12 +114,12 @@ var _ = DescribeTableSubtree("A tenant's release", func(helm string) {
 
 var _ = Describe("Helm 4", func() {
 	It("installs 40 objects in parallel at 60 a minute, in about 30s", func() {
-		running()
-		release := tenantRelease{"helm", newNamespace()}
-		apply(release.namespace, "limit: 60, period: 1m, burst: 10")
+		Running()
+		release := tenantRelease{"helm", NewNamespace()}
+		Apply(release.namespace, "limit: 60, period: 1m, burst: 10")
 		began := time.Now()
 		err := release.install("count=40")
-		took, made := time.Since(began), stored(release.namespace)
+		took, made := time.Since(began), Stored(release.namespace)
 		AddReportEntry(fmt.Sprintf("%d objects after %v", made, took.Round(100*time.Millisecond)))
 		Expect(err).NotTo(HaveOccurred())
 		Expect(made).To(Equal(40))

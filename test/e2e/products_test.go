@@ -10,6 +10,8 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	. "sluice.dev/sluice/test/internal/harness"
 )
 
 // productLabel is on the CRDs of every generated product.
@@ -65,13 +67,13 @@ func productChart(name string, version int) (dir string) {
 // installAndUpgrade takes a generated product through two versions, as one user.
 func installAndUpgrade(product, user string) {
 	GinkgoHelper()
-	namespace := newNamespace()
+	namespace := NewNamespace()
 	helm := func(action, chart string) {
-		must(kube.Run("", "helm", action, product, chart, "--namespace", namespace, "--kube-as-user", user, "--kube-as-group", "system:masters"))
+		Must(Kube.Run("", "helm", action, product, chart, "--namespace", namespace, "--kube-as-user", user, "--kube-as-group", "system:masters"))
 	}
 	helm("install", productChart(product, 1))
 	next := productChart(product, 2)
 	// Helm does not upgrade CRDs, so such products ask for this step.
-	kubectl("apply", "--server-side", "--force-conflicts", "--validate=false", "--filename", filepath.Join(next, "crds"), "--as", user, "--as-group", "system:masters")
+	Kubectl("apply", "--server-side", "--force-conflicts", "--validate=false", "--filename", filepath.Join(next, "crds"), "--as", user, "--as-group", "system:masters")
 	helm("upgrade", next)
 }

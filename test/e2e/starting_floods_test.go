@@ -15,6 +15,7 @@ import (
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
 
 	"sluice.dev/sluice/internal/testkit/testproc"
+	. "sluice.dev/sluice/test/internal/harness"
 	"sluice.dev/sluice/test/internal/incident"
 )
 
@@ -23,11 +24,11 @@ var _ = Describe("The starting policies, in a flood,", Serial, Ordered, Continue
 	var policies startingPolicies
 
 	BeforeAll(func() {
-		running()
+		Running()
 		DeferCleanup(func() {
 			removeStartingPolicies()
-			kubectl("delete", "--raw", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions?labelSelector="+incident.Label)
-			kubectl("delete", "--raw", "/apis/certificates.k8s.io/v1/certificatesigningrequests?labelSelector="+incident.Label)
+			Kubectl("delete", "--raw", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions?labelSelector="+incident.Label)
+			Kubectl("delete", "--raw", "/apis/certificates.k8s.io/v1/certificatesigningrequests?labelSelector="+incident.Label)
 		})
 		policies = enforceStartingPolicies()
 	})
@@ -35,14 +36,14 @@ var _ = Describe("The starting policies, in a flood,", Serial, Ordered, Continue
 	// allowance is the most that one budget of a policy admits in a time, in the policy's unit.
 	allowance := func(policy string, within time.Duration) float64 {
 		spec := policies[policy].Spec
-		return float64(*spec.Burst) + float64(spec.Limit)*within.Seconds()/must(time.ParseDuration(spec.Period)).Seconds()
+		return float64(*spec.Burst) + float64(spec.Limit)*within.Seconds()/Must(time.ParseDuration(spec.Period)).Seconds()
 	}
 	refusalBy := func(policy string) OmegaMatcher {
 		return MatchError(ContainSubstring("ClusterRateLimitPolicy " + policy + ":"))
 	}
 	replay := func(ctx context.Context, i incident.Incident, bounds incident.Bounds) incident.Result {
 		GinkgoHelper()
-		result := must(i.Replay(ctx, kube.Cluster, bounds))
+		result := Must(i.Replay(ctx, Kube.Cluster, bounds))
 		GinkgoWriter.Printf("%s: %d passed and %d were refused in %s\n", i.Name, result.Passed, result.Refused, result.Took)
 		Expect(result.Failure).NotTo(HaveOccurred())
 		return result
@@ -55,7 +56,7 @@ var _ = Describe("The starting policies, in a flood,", Serial, Ordered, Continue
 		result := replay(ctx, i, untilRefused(clients))
 		Expect(result.Refusal).To(refusalBy(i.Policy))
 		Expect(result.Passed).To(And(BeNumerically(">=", burst), BeNumerically("<=", allowance(i.Policy, result.Took))))
-		Expect(admitted(user(newNamespace(), "bystander"), 5)).To(Equal(5))
+		Expect(Admitted(User(NewNamespace(), "bystander"), 5)).To(Equal(5))
 	},
 		func(i incident.Incident, _, _ int) string { return i.Name },
 		Entry(nil, incident.Creates, 8, 2000),
@@ -69,21 +70,21 @@ var _ = Describe("The starting policies, in a flood,", Serial, Ordered, Continue
 	It("let the rewriter of a 1 MB object store under 100 MiB in its first minute, and stop a deleted namespace from taking every claim", func(ctx context.Context) {
 		testproc.Require("kube-controller-manager")
 		// The namespace controller has the same minute to try again and again.
-		doomed := newNamespace()
+		doomed := NewNamespace()
 		newClaims(30, metav1.ObjectMeta{Namespace: doomed})
-		kubectl("delete", "namespace", doomed, "--wait=false")
+		Kubectl("delete", "namespace", doomed, "--wait=false")
 
 		result := replay(ctx, incident.RewriteOne, incident.Bounds{Clients: 1, Attempts: 100_000, Time: time.Minute})
 		Expect(result.Refusal).To(refusalBy("object-bytes"))
 		Expect(result.Passed * incident.LargeObject).To(BeNumerically("<=", 100*mib))
 
-		Eventually(statusOf).WithArguments(policies["claim-cascades"]).Should(HaveField("Lockouts", HaveLen(1)))
+		Eventually(StatusOf).WithArguments(policies["claim-cascades"]).Should(HaveField("Lockouts", HaveLen(1)))
 		Expect(liveClaims(doomed)).To(Equal(10))
 	})
 
 	It("hold a writer that stores its bytes in a Lease", func(ctx context.Context) {
-		writer := user(newNamespace(), "hoarder")
-		lease := create(&coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: writer.Namespace, Name: "large"}})
+		writer := User(NewNamespace(), "hoarder")
+		lease := Create(&coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: writer.Namespace, Name: "large"}})
 		began, tries := time.Now(), 0
 		Eventually(func() error {
 			tries++
@@ -105,7 +106,7 @@ var _ = Describe("The starting policies, in a flood,", Serial, Ordered, Continue
 	DescribeTable("shut the budget of a mass deletion:", func(ctx context.Context, i incident.Incident, burst int) {
 		result := replay(ctx, i, incident.Bounds{Clients: 1, Attempts: burst + 3, Time: time.Minute})
 		Expect(result).To(And(HaveField("Passed", burst), HaveField("Refused", 3), HaveField("Refusal", refusalBy(i.Policy))))
-		Eventually(statusOf).WithArguments(policies[i.Policy]).Should(HaveField("Lockouts", HaveLen(1)))
+		Eventually(StatusOf).WithArguments(policies[i.Policy]).Should(HaveField("Lockouts", HaveLen(1)))
 	},
 		func(i incident.Incident, _ int) string { return i.Name },
 		Entry(nil, incident.NamespaceDeletions, 10),
@@ -117,30 +118,30 @@ var _ = Describe("The starting policies, in a flood,", Serial, Ordered, Continue
 		testproc.Require("kube-controller-manager")
 		// At its 20 requests a second, the controller would need a minute for the default burst.
 		policies = enforceStartingPolicies("policies.pod-churn.burst=20")
-		namespace := newNamespace()
-		replicaSets.launch(namespace, "churning", 10)
+		namespace := NewNamespace()
+		ReplicaSets.Launch(namespace, "churning", 10)
 		Eventually(func() []auditv1.Event {
-			Expect(kube.Core.CoreV1().Pods(namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{})).To(Succeed())
-			return auditEvents("pod-churn: ReplicaSet churning")
+			Expect(Kube.Core.CoreV1().Pods(namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{})).To(Succeed())
+			return AuditEvents("pod-churn: ReplicaSet churning")
 		}).WithPolling(250 * time.Millisecond).ShouldNot(BeEmpty())
-		Expect(replicaSets.timeToFirstPod(namespace, "healthy")).To(BeNumerically("<", 10*time.Second))
+		Expect(ReplicaSets.TimeToFirstPod(namespace, "healthy")).To(BeNumerically("<", 10*time.Second))
 	})
 
 	It("brake a filling etcd, and still let a writer delete", func(ctx context.Context) {
 		large := func(namespace, name string) *corev1.ConfigMap {
-			object := configMap(namespace, name)
+			object := ConfigMap(namespace, name)
 			object.Data = map[string]string{"state": strings.Repeat("x", incident.LargeObject)}
 			return object
 		}
-		create(large(newNamespace(), "ballast"))
+		Create(large(NewNamespace(), "ballast"))
 		policies = enforceStartingPolicies("storageAbove=1M")
-		Eventually(statusOf).WithArguments(policies["storage-brake"]).WithTimeout(time.Minute).
+		Eventually(StatusOf).WithArguments(policies["storage-brake"]).WithTimeout(time.Minute).
 			Should(HaveField("StorageBrake", BeEquivalentTo("Engaged")))
 
-		writer := user(newNamespace(), "hoarder")
+		writer := User(NewNamespace(), "hoarder")
 		configMaps := writer.CoreV1().ConfigMaps(writer.Namespace)
 		store := func(name string) error {
-			return errorOf(configMaps.Create(ctx, large(writer.Namespace, name), metav1.CreateOptions{}))
+			return ErrorOf(configMaps.Create(ctx, large(writer.Namespace, name), metav1.CreateOptions{}))
 		}
 		Expect(store("first")).To(Succeed())
 		Expect(store("second")).To(Succeed())

@@ -13,20 +13,21 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"sluice.dev/sluice/internal/testkit/testproc"
+	. "sluice.dev/sluice/test/internal/harness"
 )
 
 var _ = Describe("The starting policies refuse nothing of", Serial, Ordered, ContinueOnFailure, func() {
 	// Clients retry a refusal in silence, so these specs go by Sluice's own count.
 	decisions := func(labelValues ...string) float64 {
-		return must(kube.replicas[0].Metric("sluice_decisions_total", labelValues...))
+		return Must(Kube.Replicas[0].Metric("sluice_decisions_total", labelValues...))
 	}
 
 	BeforeAll(func() {
 		testproc.Require("kube-controller-manager")
-		running()
+		Running()
 		DeferCleanup(func() {
 			removeStartingPolicies()
-			kubectl("delete", "--raw", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions?labelSelector="+productLabel)
+			Kubectl("delete", "--raw", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions?labelSelector="+productLabel)
 		})
 		enforceStartingPolicies("storageAbove=1536Mi")
 	})
@@ -37,51 +38,51 @@ var _ = Describe("The starting policies refuse nothing of", Serial, Ordered, Con
 	})
 
 	It("the deletion of a test namespace, whose claims are slow to go", func(ctx context.Context) {
-		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: newNamespace()}}
-		deploy(namespace.Name, 0, 10)
-		Expect(admitted(user(namespace.Name, "ci"), 50)).To(Equal(50))
+		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: NewNamespace()}}
+		Deploy(namespace.Name, 0, 10)
+		Expect(Admitted(User(namespace.Name, "ci"), 50)).To(Equal(50))
 		newClaims(15, metav1.ObjectMeta{Namespace: namespace.Name, Finalizers: []string{"example.com/detach"}})
-		pod := create(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace.Name, Name: "scratch"}, Spec: podSpec()})
+		pod := Create(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace.Name, Name: "scratch"}, Spec: PodSpec()})
 		newClaims(25, metav1.ObjectMeta{Namespace: namespace.Name, OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID}}})
 
-		Expect(kube.Client.Delete(ctx, namespace)).To(Succeed())
+		Expect(Kube.Client.Delete(ctx, namespace)).To(Succeed())
 		Eventually(liveClaims).WithArguments(namespace.Name).WithTimeout(time.Minute).Should(BeZero())
 		By("deleting the terminating claims again, as a clean-up script does")
 		for range 2 {
-			kubectl("delete", "persistentvolumeclaims", "--all", "--wait=false", "--namespace", namespace.Name)
+			Kubectl("delete", "persistentvolumeclaims", "--all", "--wait=false", "--namespace", namespace.Name)
 		}
 		Eventually(func(g Gomega) {
-			for _, claim := range must(kube.Core.CoreV1().PersistentVolumeClaims(namespace.Name).List(ctx, metav1.ListOptions{})).Items {
+			for _, claim := range Must(Kube.Core.CoreV1().PersistentVolumeClaims(namespace.Name).List(ctx, metav1.ListOptions{})).Items {
 				claim.Finalizers = nil
-				g.Expect(client.IgnoreNotFound(kube.Client.Update(ctx, &claim))).To(Succeed())
+				g.Expect(client.IgnoreNotFound(Kube.Client.Update(ctx, &claim))).To(Succeed())
 			}
 		}).Should(Succeed())
-		Eventually(kube.Client.Get).WithArguments(ctx, client.ObjectKeyFromObject(namespace), namespace).WithTimeout(time.Minute).
+		Eventually(Kube.Client.Get).WithArguments(ctx, client.ObjectKeyFromObject(namespace), namespace).WithTimeout(time.Minute).
 			Should(MatchError(apierrors.IsNotFound, "not found"))
 		Expect(decisions("claim-cascades")).To(BeNumerically(">=", 15))
 		Expect(decisions("claim-deletions")).To(BeZero())
 	})
 
 	It("the drain of a full node", func() {
-		namespace, spec := newNamespace(), podSpec()
+		namespace, spec := NewNamespace(), PodSpec()
 		// No kubelet ends a grace period here.
-		spec.NodeName, spec.TerminationGracePeriodSeconds = newNode(), new(int64(0))
-		inParallel(110, func(int) {
-			create(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, GenerateName: "web-"}, Spec: *spec.DeepCopy()})
+		spec.NodeName, spec.TerminationGracePeriodSeconds = NewNode(), new(int64(0))
+		InParallel(110, func(int) {
+			Create(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, GenerateName: "web-"}, Spec: *spec.DeepCopy()})
 		})
-		kubectl("drain", spec.NodeName, "--force", "--timeout=2m")
-		Expect(podsIn(namespace, "")).To(BeEmpty())
+		Kubectl("drain", spec.NodeName, "--force", "--timeout=2m")
+		Expect(PodsIn(namespace, "")).To(BeEmpty())
 	})
 
 	// The controller's own rate sets the pace of the rollout, so the two share the time.
 	It("a rollout of 500 pods, while one user installs and upgrades four large products in a row", func(ctx context.Context) {
-		namespace := newNamespace()
-		DeferCleanup(kube.Client.DeleteAllOf, context.Background(), &corev1.Pod{}, client.InNamespace(namespace))
-		deployments.launch(namespace, "web", 500)
+		namespace := NewNamespace()
+		DeferCleanup(Kube.Client.DeleteAllOf, context.Background(), &corev1.Pod{}, client.InNamespace(namespace))
+		Deployments.Launch(namespace, "web", 500)
 		web := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "web"}}
 		awaitPods := func() {
 			Eventually(func(g Gomega) {
-				g.Expect(kube.Client.Get(ctx, client.ObjectKeyFromObject(web), web)).To(Succeed())
+				g.Expect(Kube.Client.Get(ctx, client.ObjectKeyFromObject(web), web)).To(Succeed())
 				g.Expect(web.Status).To(And(HaveField("ObservedGeneration", web.Generation),
 					HaveField("Replicas", BeEquivalentTo(500)), HaveField("UpdatedReplicas", BeEquivalentTo(500))))
 			}).WithTimeout(3 * time.Minute).WithPolling(500 * time.Millisecond).Should(Succeed())
@@ -90,7 +91,7 @@ var _ = Describe("The starting policies refuse nothing of", Serial, Ordered, Con
 			func() {
 				awaitPods()
 				// No pod becomes ready without a kubelet, so the rollout may not wait for that.
-				patch(web, `{"spec":{"strategy":{"rollingUpdate":{"maxUnavailable":"100%"}},"template":{"metadata":{"labels":{"version":"2"}}}}}`)
+				Patch(web, `{"spec":{"strategy":{"rollingUpdate":{"maxUnavailable":"100%"}},"template":{"metadata":{"labels":{"version":"2"}}}}}`)
 				awaitPods()
 			},
 			func() {
@@ -99,7 +100,7 @@ var _ = Describe("The starting policies refuse nothing of", Serial, Ordered, Con
 				}
 			},
 		}
-		together(len(jobs), func(i int) int { jobs[i](); return 0 })
+		Together(len(jobs), func(i int) int { jobs[i](); return 0 })
 		Expect(decisions("pod-churn")).To(BeNumerically(">=", 1000))
 		Expect(decisions("creates")).To(BeNumerically(">=", 1000+4*200))
 	})

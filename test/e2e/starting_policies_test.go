@@ -11,6 +11,7 @@ import (
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/test/internal/cluster"
+	. "sluice.dev/sluice/test/internal/harness"
 	"sluice.dev/sluice/test/internal/incident"
 )
 
@@ -21,7 +22,7 @@ type startingPolicies map[string]*v1alpha1.ClusterRateLimitPolicy
 func enforceStartingPolicies(values ...string) startingPolicies {
 	GinkgoHelper()
 	policies := startingPolicies{}
-	for _, policy := range must(incident.EnforcePolicies(context.Background(), kube.Cluster, values...)) {
+	for _, policy := range Must(incident.EnforcePolicies(context.Background(), Kube.Cluster, values...)) {
 		policies[policy.Name] = &policy
 	}
 	Expect(policies).NotTo(BeEmpty())
@@ -31,16 +32,16 @@ func enforceStartingPolicies(values ...string) startingPolicies {
 // removeStartingPolicies returns once Sluice has dropped them, so that the next clean-up is not limited.
 func removeStartingPolicies() {
 	GinkgoHelper()
-	must(kube.Run("", "helm", "uninstall", incident.PoliciesRelease, "--namespace", cluster.Namespace, "--ignore-not-found"))
-	Eventually(kube.replicas[0].Scrape).ShouldNot(MatchRegexp(`policy="(creates|bytes|[a-z]+-deletions|storage-brake)"`))
+	Must(Kube.Run("", "helm", "uninstall", incident.PoliciesRelease, "--namespace", cluster.Namespace, "--ignore-not-found"))
+	Eventually(Kube.Replicas[0].Scrape).ShouldNot(MatchRegexp(`policy="(creates|bytes|[a-z]+-deletions|storage-brake)"`))
 }
 
 // newClaims creates volume claims with the given metadata.
 func newClaims(count int, metadata metav1.ObjectMeta) {
 	GinkgoHelper()
 	metadata.GenerateName = "data-"
-	inParallel(count, func(int) {
-		create(&corev1.PersistentVolumeClaim{ObjectMeta: *metadata.DeepCopy(), Spec: corev1.PersistentVolumeClaimSpec{
+	InParallel(count, func(int) {
+		Create(&corev1.PersistentVolumeClaim{ObjectMeta: *metadata.DeepCopy(), Spec: corev1.PersistentVolumeClaimSpec{
 			AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
 			Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}},
 		}})
@@ -50,7 +51,7 @@ func newClaims(count int, metadata metav1.ObjectMeta) {
 // liveClaims counts the volume claims of a namespace that nobody has deleted.
 func liveClaims(namespace string) (n int) {
 	GinkgoHelper()
-	for _, claim := range must(kube.Core.CoreV1().PersistentVolumeClaims(namespace).List(context.Background(), metav1.ListOptions{})).Items {
+	for _, claim := range Must(Kube.Core.CoreV1().PersistentVolumeClaims(namespace).List(context.Background(), metav1.ListOptions{})).Items {
 		if claim.DeletionTimestamp == nil {
 			n++
 		}

@@ -46,11 +46,11 @@ func Start(dir string, env []string, program string, args ...string) (*Process, 
 // PID returns the process's id.
 func (p *Process) PID() int { return p.command.Process.Pid }
 
-// Args returns the process's arguments.
-func (p *Process) Args() []string { return p.command.Args }
-
 // Signal signals the process, if it still runs.
 func (p *Process) Signal(signal syscall.Signal) { _ = p.command.Process.Signal(signal) }
+
+// Terminate asks the process to shut down.
+func (p *Process) Terminate() { p.Signal(syscall.SIGTERM) }
 
 // Kill ends the process at once, and waits for it.
 func (p *Process) Kill() {

@@ -1,6 +1,9 @@
 // Package cluster runs a Kubernetes control plane without nodes, on loopback,
-// and Sluice in it as the chart would: a real helm install, and the real binary
-// with the Deployment's arguments and its service account's token.
+// and Sluice in it as the chart would: with the chart's objects, the Deployment's
+// arguments and its service account's token.
+//
+// A Cluster has no lock, so one goroutine installs Sluice and starts its replicas.
+// Its clients and its Service are safe for concurrent use.
 package cluster
 
 import (
@@ -18,6 +21,7 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
@@ -53,6 +57,13 @@ type Cluster struct {
 	// Service stands in for the chart's Service.
 	Service *Service
 
+	// Launch starts each replica. At first it runs Binary.
+	Launch Launcher
+
+	replicas []*Replica
+	renders  map[string][]*unstructured.Unstructured // by their values
+	applied  []*unstructured.Unstructured
+
 	env      *envtest.Environment
 	children []*testproc.Process
 	released *Version
@@ -63,7 +74,7 @@ type Cluster struct {
 // for etcd in the form name=value.
 func Start(apiServerFlags map[string]string, etcdFlags ...string) (_ *Cluster, err error) {
 	log.SetLogger(logr.Discard())
-	c := &Cluster{}
+	c := &Cluster{renders: map[string][]*unstructured.Unstructured{}}
 	if c.Dir, err = os.MkdirTemp("", "sluice-cluster-"); err != nil {
 		return nil, err
 	}
@@ -78,9 +89,11 @@ func Start(apiServerFlags map[string]string, etcdFlags ...string) (_ *Cluster, e
 		return nil, err
 	}
 	c.Root = strings.TrimSpace(root)
-	if c.Version, err = c.build(c.Root, c.Dir); err != nil {
+	// Go leaves a binary alone that is up to date, so clusters share the one of make build.
+	if c.Version, err = c.build(c.Root, filepath.Join(c.Root, "bin")); err != nil {
 		return nil, err
 	}
+	c.Launch = c.Exec(c.Binary)
 	if c.Service, err = newService(); err != nil {
 		return nil, err
 	}

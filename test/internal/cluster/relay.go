@@ -3,32 +3,35 @@ package cluster
 import (
 	"io"
 	"net"
-	"slices"
 	"sync"
 	"sync/atomic"
 
 	"sluice.dev/sluice/internal/testkit/testproc"
 )
 
-// A Relay is a TCP proxy on loopback. It hands each new connection to its next
-// target, and leaves alone those that are open.
+// A Relay is a TCP proxy on loopback. It can drop its connections, or silence them.
 type Relay struct {
 	Port int
 
 	listener net.Listener
-	mu       sync.Mutex
-	targets  []string
-	next     int
-	open     map[net.Conn]*atomic.Bool // whether each is silent
+	dial     func(from net.Conn) (to net.Conn, err error)
+
+	mu     sync.Mutex
+	closed bool
+	open   map[net.Conn]*atomic.Bool // whether each is silent
 }
 
 // NewRelay listens on a port, or on any free port if that is zero.
-func NewRelay(port int, targets ...string) (*Relay, error) {
+func NewRelay(port int, target string) (*Relay, error) {
+	return newRelay(port, func(net.Conn) (net.Conn, error) { return net.Dial("tcp", target) })
+}
+
+func newRelay(port int, dial func(net.Conn) (net.Conn, error)) (*Relay, error) {
 	listener, err := net.Listen("tcp", testproc.Address(port))
 	if err != nil {
 		return nil, err
 	}
-	r := &Relay{Port: listener.Addr().(*net.TCPAddr).Port, listener: listener, targets: targets, open: map[net.Conn]*atomic.Bool{}}
+	r := &Relay{Port: listener.Addr().(*net.TCPAddr).Port, listener: listener, dial: dial, open: map[net.Conn]*atomic.Bool{}}
 	go func() {
 		for {
 			connection, err := listener.Accept()
@@ -39,12 +42,6 @@ func NewRelay(port int, targets ...string) (*Relay, error) {
 		}
 	}()
 	return r, nil
-}
-
-func (r *Relay) setTargets(targets []string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.targets = targets
 }
 
 // Disconnect closes the connections that are open.
@@ -69,6 +66,9 @@ func (r *Relay) Silence() {
 // Close stops listening, and closes the connections that are open.
 func (r *Relay) Close() {
 	_ = r.listener.Close()
+	r.mu.Lock()
+	r.closed = true
+	r.mu.Unlock()
 	r.Disconnect()
 }
 
@@ -76,8 +76,7 @@ func (r *Relay) forward(from net.Conn) {
 	var silent atomic.Bool
 	r.mu.Lock()
 	r.open[from] = &silent
-	r.next++
-	targets, next := slices.Clone(r.targets), r.next
+	closed := r.closed
 	r.mu.Unlock()
 	defer func() {
 		_ = from.Close()
@@ -86,10 +85,10 @@ func (r *Relay) forward(from net.Conn) {
 		delete(r.open, from)
 	}()
 
-	if len(targets) == 0 {
+	if closed { // The connection was accepted just before Close.
 		return
 	}
-	to, err := net.Dial("tcp", targets[next%len(targets)])
+	to, err := r.dial(from)
 	if err != nil {
 		return
 	}

@@ -1,148 +1,65 @@
 package cluster
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"net/http"
-	"os"
-	"path/filepath"
-	"strings"
+	"syscall"
 	"time"
-
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"sluice.dev/sluice/internal/testkit/testproc"
 )
 
-// A Replica is a Sluice process, and its addresses.
+// A Container is a running server. It is a process, or a part of the test's own.
+type Container interface {
+	// Terminate asks the server to shut down, and returns at once.
+	Terminate()
+	// Kill ends the server with no chance to write anything, and waits for that.
+	Kill()
+	// Exited is closed when the server has ended.
+	Exited() <-chan struct{}
+	// ExitCode waits for the server to end.
+	ExitCode() int
+	// Log returns all that the server has logged.
+	Log() string
+}
+
+// A Replica is a running Sluice, and what its pod was given.
 type Replica struct {
-	*testproc.Process
+	Container
+
+	Name                     string
+	Args, Env                []string
 	Webhook, Metrics, Health string
 
-	// Files is the directory that stands for the container's root.
-	Files string
+	// Files is the directory that stands for the container's root. Kubeconfig is in it.
+	Files, Kubeconfig string
+
+	// MemoryLimit is the chart's limit in bytes, which nothing enforces here.
+	MemoryLimit uint64
 }
 
-// StartReplica does the kubelet's job for the installed Deployment. It neither
-// waits for the replica nor makes it an endpoint.
-func (c *Cluster) StartReplica(ctx context.Context) (*Replica, error) {
-	return c.StartReplicaVia(ctx, c.APIServerAddress())
+// Ended reports whether the replica has exited.
+func (r *Replica) Ended() bool {
+	select {
+	case <-r.Exited():
+		return true
+	default:
+		return false
+	}
 }
 
-// StartReplicaVia is StartReplica for a replica that looks for the API server
-// at another address, such as a Relay's.
-func (c *Cluster) StartReplicaVia(ctx context.Context, apiServer string) (*Replica, error) {
-	return c.startReplica(ctx, c.Binary, apiServer)
-}
+// process panics unless the replica is a process of its own.
+func (r *Replica) process() *testproc.Process { return r.Container.(*testproc.Process) }
 
-func (c *Cluster) startReplica(ctx context.Context, binary, apiServer string) (*Replica, error) {
-	var deployment appsv1.Deployment
-	if err := c.Client.Get(ctx, client.ObjectKey{Namespace: Namespace, Name: Release}, &deployment); err != nil {
-		return nil, err
-	}
-	pod := &deployment.Spec.Template.Spec
-	identity, err := c.ServiceAccount(ctx, Namespace, pod.ServiceAccountName)
-	if err != nil {
-		return nil, err
-	}
-	identity.Host = "https://" + apiServer
-	kubeconfig, err := c.WriteKubeconfig(identity)
-	if err != nil {
-		return nil, err
-	}
-	env, err := c.environment(ctx, pod.Containers[0].Env)
-	if err != nil {
-		return nil, err
-	}
+// PID returns the id of a replica that is a process.
+func (r *Replica) PID() int { return r.process().PID() }
 
-	free := func() string { return testproc.Address(testproc.FreePort()) }
-	r := &Replica{Webhook: free(), Metrics: free(), Health: free(), Files: filepath.Dir(kubeconfig)}
-	if err := c.mount(ctx, pod, r.Files); err != nil {
-		return nil, err
-	}
-	var args []string
-	for _, arg := range pod.Containers[0].Args {
-		args = append(args, strings.Replace(arg, "=/", "="+r.Files+"/", 1))
-	}
-	r.Process, err = c.Spawn(env, binary, append(args, "--kubeconfig="+kubeconfig,
-		"--webhook-bind-address="+r.Webhook, "--metrics-bind-address="+r.Metrics, "--health-probe-bind-address="+r.Health)...)
-	return r, err
-}
+// Signal signals a replica that is a process.
+func (r *Replica) Signal(signal syscall.Signal) { r.process().Signal(signal) }
 
-// StartReplicas starts replicas together, and makes them the Service's
-// endpoints once they are ready.
-func (c *Cluster) StartReplicas(ctx context.Context, count int) ([]*Replica, error) {
-	return c.StartReplicasOf(ctx, c.Binary, count)
-}
-
-// StartReplicasOf is StartReplicas for any binary, such as the released one.
-func (c *Cluster) StartReplicasOf(ctx context.Context, binary string, count int) ([]*Replica, error) {
-	replicas := make([]*Replica, count)
-	for i := range replicas {
-		var err error
-		if replicas[i], err = c.startReplica(ctx, binary, c.APIServerAddress()); err != nil {
-			return nil, err
-		}
-	}
-	for _, r := range replicas {
-		if err := Await(ctx, r.Ready); err != nil {
-			return nil, fmt.Errorf("%w\n%s", err, r.Log())
-		}
-	}
-	c.Service.SetEndpoints(replicas...)
-	return replicas, nil
-}
-
-func (c *Cluster) environment(ctx context.Context, variables []corev1.EnvVar) (env []string, err error) {
-	for _, v := range variables {
-		if v.ValueFrom != nil {
-			ref := v.ValueFrom.SecretKeyRef
-			data, err := c.secretData(ctx, ref.Name)
-			if err != nil {
-				return nil, err
-			}
-			if data[ref.Key] == nil && !ptr.Deref(ref.Optional, false) {
-				return nil, fmt.Errorf("secret %s has no key %s", ref.Name, ref.Key)
-			}
-			v.Value = string(data[ref.Key])
-		}
-		env = append(env, v.Name+"="+v.Value)
-	}
-	return env, nil
-}
-
-func (c *Cluster) mount(ctx context.Context, pod *corev1.PodSpec, root string) error {
-	secrets := map[string]string{}
-	for _, volume := range pod.Volumes {
-		secrets[volume.Name] = volume.Secret.SecretName
-	}
-	for _, mount := range pod.Containers[0].VolumeMounts {
-		data, err := c.secretData(ctx, secrets[mount.Name])
-		if err != nil {
-			return err
-		}
-		dir := filepath.Join(root, mount.MountPath)
-		if err := os.MkdirAll(dir, 0o700); err != nil {
-			return err
-		}
-		for name, content := range data {
-			if err := os.WriteFile(filepath.Join(dir, name), content, 0o600); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (c *Cluster) secretData(ctx context.Context, name string) (map[string][]byte, error) {
-	var secret corev1.Secret
-	err := c.Client.Get(ctx, client.ObjectKey{Namespace: Namespace, Name: name}, &secret)
-	return secret.Data, err
-}
+// PeakMemory returns the most bytes that a replica which is a process has had resident. It needs Linux.
+func (r *Replica) PeakMemory() (uint64, error) { return r.process().PeakMemory() }
 
 // Ready makes the readiness probe.
 func (r *Replica) Ready() error {

@@ -1,0 +1,101 @@
+package integration_test
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"sluice.dev/sluice/api/v1alpha1"
+	. "sluice.dev/sluice/test/internal/harness"
+)
+
+var _ = Describe("One command", func() {
+	var ns string
+	BeforeEach(func() {
+		Running()
+		ns = NewNamespace()
+		DeferCleanup(func() {
+			Kubectl("delete", "cslp", "--selector", v1alpha1.FreezeLabel)
+			Kubectl("delete", "slg", "--all")
+		})
+	})
+	freezes := func() string { return Kubectl("get", "cslp", "--selector", v1alpha1.FreezeLabel, "-o", "name") }
+	fails := func(args ...string) error { return ErrorOf(Kube.Run("", Kube.Binary, args...)) }
+
+	It("freezes a writer from its very next write, and the command that it prints undoes that", func(ctx context.Context) {
+		runaway := Account(ns, "runaway")
+		said := Sluice("freeze", "--serviceaccount", ns+":runaway", "--for", "30m", "--reason", "Ask us.")
+		Expect(runaway.Create(ctx)).To(And(BeThrottled(), MatchError(MatchRegexp(`the policy ends at \S+\. Ask us\.`))))
+		Expect(User(ns, "dev").Create(ctx)).To(Succeed())
+		Expect(said).To(ContainSubstring("which is in 30m"))
+
+		_, undo, _ := strings.Cut(said, "To undo this, run: sluice ")
+		Expect(Sluice(strings.Fields(undo)...)).To(ContainSubstring("is over"))
+		Expect(runaway.Create(ctx)).To(Succeed())
+		Expect(fails(strings.Fields(undo)...)).To(MatchError(ContainSubstring("is not frozen")))
+	})
+
+	It("sets a new end to a freeze, which Sluice then deletes, unlike any other expired policy", func(ctx context.Context) {
+		other := Submit("", `limit: 1, period: 1h, expiresAt: "2001-01-01T00:00:00Z"`)
+		Sluice("freeze", "--group", "Team A", "--for", "1h")
+		Sluice("freeze", "--group", "Team A", "--for", "5s")
+		Expect(User(ns, "dev", "Team A").Create(ctx)).To(BeThrottled())
+		Eventually(freezes).Should(BeEmpty())
+		AwaitCondition(other, "Ready", v1alpha1.ReasonExpired)
+	})
+
+	DescribeTable("explains a freeze that would do nothing, or harm, and makes none", func(writer, cause string) {
+		Expect(fails(append([]string{"freeze", "--for", "1m"}, strings.Fields(writer)...)...)).To(MatchError(ContainSubstring(cause)))
+		Expect(freezes()).To(BeEmpty())
+	},
+		Entry(nil, "--group system:nodes --force", "would do nothing, because the user has a group in protected.groups"),
+		Entry(nil, "--serviceaccount sluice-system:sluice --force", "would do nothing"),
+		Entry(nil, "--serviceaccount kube-system:coredns", "the cluster may need its writes; add --force"),
+		Entry(nil, "--group system:authenticated", "this would freeze you too"),
+		Entry(nil, "--user system:serviceaccount:kube-system:job-controller", "no tenant would get new pods"),
+	)
+
+	It("freezes a protected service account when it is forced to", func(ctx context.Context) {
+		Sluice("freeze", "--serviceaccount", "kube-system:add-on", "--for", "1m", "--force")
+		Expect(User("kube-system", "system:serviceaccount:kube-system:add-on").Create(ctx)).To(BeThrottled())
+	})
+
+	It("raises a limit and reopens a budget, with only the role for grants", func(ctx context.Context) {
+		onCall, dev := kubeconfigWith(ctx, ns, "on-call", "sluice-grant-editor", true), User(ns, "dev")
+		policy := Apply("", "limit: 2, period: 24h, per: [Namespace], lockout: UntilReset, "+InNamespace(ns))
+		Expect(Admitted(dev, 3)).To(Equal(2))
+
+		_, reopen, _ := strings.Cut(dev.Create(ctx).Error(), "reopens it with: sluice ")
+		Expect(Sluice(append(strings.Fields(reopen), "--kubeconfig", onCall)...)).To(ContainSubstring("are refilled and open"))
+		Expect(Admitted(dev, 3)).To(Equal(2))
+
+		said := Sluice("grant", "cslp/"+policy.GetName(), "--user", "dev", "--limit", "5", "--for", "4h", "--kubeconfig", onCall)
+		Expect(said).To(And(ContainSubstring("the limit for user dev is 5 per 24h until"), ContainSubstring("kubectl delete slg/")))
+		Expect([]int{Admitted(dev, 6), Admitted(User(ns, "other"), 1)}).To(Equal([]int{5, 0}))
+	})
+
+	It("keeps the policy's burst in a grant, unless the new limit is more", func() {
+		policy := Apply(ns, "limit: 3, burst: 20, period: 1h")
+		Expect(Sluice("grant", "slp/"+policy.GetName(), "-n", ns, "--limit", "5", "--for", "1h", "--dry-run", "-o", "yaml")).To(ContainSubstring("burst: 20"))
+	})
+
+	It("changes nothing in a dry run, and prints what kubectl can create", func(ctx context.Context) {
+		policy := Apply(ns, "limit: 0, period: 1h")
+		grant := []string{"grant", "slp/" + policy.GetName(), "-n", ns, "--limit", "1", "--for", "1h"}
+		Expect(Sluice(append(grant, "--dry-run=server")...)).To(HavePrefix("This is a dry run"))
+		manifests := Sluice(append(grant, "--dry-run", "-o", "yaml")...) + "---\n" + Sluice("freeze", "--user", "a", "--for", "1h", "--dry-run", "-o", "yaml")
+		Expect(freezes() + Kubectl("get", "slg", "-o", "name")).To(BeEmpty())
+
+		Must(Kube.Run(manifests, "kubectl", "create", "-f", "-"))
+		Eventually(ctx, User(ns, "dev").Create).WithTimeout(10 * time.Second).Should(Succeed())
+		Expect(freezes()).NotTo(BeEmpty())
+	})
+
+	It("does not say that it is in force while no Sluice runs", func() {
+		KillReplicas()
+		Expect(fails("freeze", "--user", "a", "--for", "1m", "--timeout", "1s")).To(MatchError(ContainSubstring("no running Sluice has confirmed it")))
+	})
+})
