@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Fails if make generate would change, add or remove a file, if a go.mod is
-# untidy, or if the work tree breaks something that the latest release exposed.
+# untidy, or if the work tree breaks a name that the latest release's docs show.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 

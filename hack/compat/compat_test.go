@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -48,18 +49,14 @@ func reports(c check) func(from, to string, breaks ...string) {
 
 var _ = DescribeTable("The Go API check", reports(checkGoAPI),
 	Entry("passes a new field", "Key string", "Key string; Cost int"),
-	Entry("passes a renamed internal type", "Decider struct{ Exempt bool }", "Decider = Pipeline\n\ntype Pipeline struct{}"),
-	Entry("passes a moved internal package", "policy", "deciding"),
-	Entry("passes a change to test support", "func Help()", "func Assist()"),
+	Entry("passes a change to the webhook's package", "func NewHandler()", "func New()"),
 	Entry("fails a new method of an interface", "cost int) error", "cost int) error\nReset()",
 		"example.com/sluice/limiter: Store.Reset: added"),
 	Entry("fails a changed signature", "cost int", "cost int64",
 		"example.com/sluice/limiter: Store.Take: changed from func([]Check, int) error to func([]Check, int64) error"),
-	Entry("fails a removed package", "limiter", "limits", "package example.com/sluice/limiter: removed"),
-	Entry("fails a removed field of an internal type", "\tDecider *policy.Decider\n", "",
-		"example.com/sluice/webhook: Options.Decider: removed"),
-	Entry("fails an internal type that becomes a public one", "Decider *policy.Decider", "Decider *string",
-		"example.com/sluice/webhook: Options.Decider: changed from *example.com/sluice/internal/policy.Decider to *string"),
+	Entry("fails a removed package", "limiter/valkey", "internal/valkey", "package example.com/sluice/limiter/valkey: removed"),
+	Entry("fails a change to the Valkey store", "func Dial", "func Connect", "example.com/sluice/limiter/valkey: Dial: removed"),
+	Entry("fails a change to the policy types", "Limit int", "Rate int", "example.com/sluice/api/v1: Policy.Limit: removed"),
 )
 
 var _ = DescribeTable("The CRD check", reports(checkCRDs),
@@ -90,16 +87,25 @@ var _ = DescribeTable("The values check", reports(checkValues),
 	Entry("passes a new value", "port: 9443", "port: 9443\n  path: /"),
 	Entry("passes a new property", `"resources":`, `"path": {"type": "string"}, "resources":`),
 	Entry("passes a further type", `"string"]`, `"string", "null"]`),
-	Entry("fails a removed value", "  annotations: {}\n", "", "values.yaml .webhook.annotations: removed"),
-	Entry("fails a changed default", "9443", "8443", "values.yaml .webhook.port: changed from 9443 to 8443"),
-	Entry("fails a map that becomes a list", "annotations: {}", "annotations: []", "values.yaml .webhook.annotations: changed from a map to []"),
-	Entry("fails a removed property", `"resources"`, `"limits"`, "values.schema.json .resources: removed"),
+	Entry("fails a removed value", "  annotations: {}\n", "", "sluice/values.yaml .webhook.annotations: removed"),
+	Entry("fails a changed default", "9443", "8443", "sluice/values.yaml .webhook.port: changed from 9443 to 8443"),
+	Entry("fails a map that becomes a list", "annotations: {}", "annotations: []", "sluice/values.yaml .webhook.annotations: changed from a map to []"),
+	Entry("fails a removed property", `"resources"`, `"limits"`, "sluice/values.schema.json .resources: removed"),
 	Entry("fails a lost type", `["integer", "string"]`, `"integer"`,
-		"values.schema.json .maxUnavailable type: changed from integer or string to integer"),
-	Entry("fails a tighter definition", "65535", "1024", "values.schema.json .port: maximum tightened to 1024"),
-	Entry("fails a broken reference", "definitions/port", "definitions/gone", "values.schema.json .port: no longer accepted"),
+		"sluice/values.schema.json .maxUnavailable type: changed from integer or string to integer"),
+	Entry("fails a tighter definition", "65535", "1024", "sluice/values.schema.json .port: maximum tightened to 1024"),
+	Entry("fails a broken reference", "definitions/port", "definitions/gone", "sluice/values.schema.json .port: no longer accepted"),
 	Entry("fails an open map that is closed", `{"type": "object"}`, `{"type": "object", "additionalProperties": false}`,
-		"values.schema.json .resources.*: no longer accepted"),
+		"sluice/values.schema.json .resources.*: no longer accepted"),
+	Entry("passes a new revision of the defaults", "defaultsRevision: 7", "defaultsRevision: 8"),
+	Entry("passes a further alternative", `{"type": "null"}`, `{"type": "null"}, {"type": "boolean"}`),
+	Entry("fails a changed default of the policies", "mode: Audit", "mode: Warn", `sluice-policies/values.yaml .mode: changed from "Audit" to "Warn"`),
+	Entry("fails a tighter part", "976", "900", "sluice-policies/values.schema.json .bytes: maximum tightened to 900"),
+	Entry("fails a further part", "976}", `976}, {"minimum": 1}`, "sluice-policies/values.schema.json .bytes: minimum tightened to 1"),
+	Entry("fails a lost alternative", `, {"type": "null"}`, "", "sluice-policies/values.schema.json .names: anyOf accepts less"),
+	Entry("fails a tighter alternative", `{"type": "array"}`, `{"type": "array", "maxItems": 3}`,
+		"sluice-policies/values.schema.json .names: maxItems tightened to 3"),
+	Entry("fails new alternatives", `"maxLength": 200`, `"anyOf": [{"maxLength": 1}]`, "sluice-policies/values.schema.json .message: anyOf accepts less"),
 )
 
 var _ = DescribeTable("The command line check", reports(checkCommands),
@@ -117,7 +123,7 @@ var _ = DescribeTable("The command line check", reports(checkCommands),
 
 var _ = DescribeTable("The metrics check", reports(checkMetrics),
 	Entry("passes a new label", `{"code"}`, `{"code", "path"}`),
-	Entry("passes a moved package", "internal/metrics", "internal/serving/metrics"),
+	Entry("passes a moved package", "internal/metrics", "internal/telemetry"),
 	Entry("fails a renamed metric", "sluice_errors_total", "sluice_faults_total",
 		"sluice_errors_total: removed", "sluice_errors_total label code: removed"),
 	Entry("fails a renamed label", `= "result"`, `= "outcome"`, "sluice_decisions_total label result: removed"),
@@ -136,18 +142,41 @@ var _ = Describe("The command", func() {
 
 	It("fails, and names the breaks of every kind at once", func() {
 		tree := edited("Key string", "ID string", "kind: Policy", "kind: Rule", "9443", "1", "--all ", "--any ", `"code"`, `"status"`)
-		Expect(run(&out, release, tree)).To(MatchError(ContainSubstring("breaks the released")))
+		Expect(run(&out, release, tree)).To(MatchError(ContainSubstring("breaks the release")))
 		Expect(strings.Split(out.String(), "\n")).To(ContainElements(
 			"Go API: example.com/sluice/limiter: Check.Key: removed",
 			"CRDs: Policy/v1: removed",
-			"chart values: values.yaml .webhook.port: changed from 9443 to 1",
+			"chart values: sluice/values.yaml .webhook.port: changed from 9443 to 1",
 			"command line: sluice serve --all: removed",
 			"metrics: sluice_errors_total label code: removed"))
 	})
 
-	It("fails a break beside an internal type that has moved", func() {
-		Expect(run(&out, release, edited("policy", "deciding", ", int)", ", string)"))).NotTo(Succeed())
-		Expect(out.String()).To(And(ContainSubstring("Options.Observe: changed"), Not(ContainSubstring("Options.Decider"))))
+	Describe("given a list of intended breaks", func() {
+		const movedPort = "chart values: sluice/values.yaml .webhook.port: changed from 9443 to 1"
+		listing := func(step string, edits ...string) string {
+			tree := edited(edits...)
+			list := fmt.Sprintf("[{break: %q, step: %q}]", movedPort, step)
+			Expect(os.WriteFile(filepath.Join(tree, intendedBreaksFile), []byte(list), 0o600)).To(Succeed())
+			return tree
+		}
+		const step = "Open the new port in your firewall."
+
+		It("passes a listed break that has its step in the changelog", func() {
+			Expect(run(&out, release, listing(step, "9443", "1"))).To(Succeed())
+		})
+
+		DescribeTable("fails a listed break whose step is", func(step string) {
+			Expect(run(&out, release, listing(step, "9443", "1"))).To(MatchError(ContainSubstring("is not in the newest section")))
+		}, Entry("missing", "Close the old port."), Entry("empty", " "), Entry("under an older release", "Install it."))
+
+		It("fails a break that is not listed", func() {
+			Expect(run(&out, release, listing(step, "9443", "1", "--max-delay", "--max-hold"))).
+				To(MatchError("this tree breaks the release: command line: sluice serve --max-delay: removed"))
+		})
+
+		It("fails an entry that is no break", func() {
+			Expect(run(&out, release, listing(step, "longest hold", "longest delay"))).To(MatchError(ContainSubstring("not a break of this tree")))
+		})
 	})
 
 	It("fails a tree that does not compile", func() {

@@ -75,7 +75,7 @@ func crdSchemas(tree string) (map[string]*schema, error) {
 }
 
 func readCRDs(tree string) ([]crd, error) {
-	dir := filepath.Join(tree, chartDir, "files/crds")
+	dir := filepath.Join(tree, "charts/sluice/files/crds")
 	files, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, err

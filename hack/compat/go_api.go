@@ -2,27 +2,14 @@ package main
 
 import (
 	"go/types"
-	"regexp"
-	"strings"
 
 	"golang.org/x/exp/apidiff"
 	"golang.org/x/tools/go/packages"
 )
 
-var (
-	// privatePath matches the path, within the module, of a package that is not for other programs.
-	privatePath = regexp.MustCompile(`^/(test|hack)(/|$)|/internal(/|$)`)
-
-	// typeChange matches apidiff's message about a changed type, and captures both types.
-	typeChange = regexp.MustCompile(`: changed from (.+) to (.+)$`)
-
-	// internalType matches the full name of a type from an internal package.
-	internalType = regexp.MustCompile(`[\w./-]+/internal(/[\w./-]+)?\.\w+`)
-)
-
-// checkGoAPI compares the exported names of the packages that other programs can import.
+// checkGoAPI compares the exported names of the packages that the docs offer to other programs.
 func checkGoAPI(released, current string) (breaks []string, err error) {
-	before, after, err := readBoth(publicPackages, released, current)
+	before, after, err := readBoth(offeredPackages, released, current)
 	if err != nil {
 		return nil, err
 	}
@@ -32,7 +19,7 @@ func checkGoAPI(released, current string) (breaks []string, err error) {
 			continue
 		}
 		for _, change := range apidiff.Changes(was, after[path]).Changes {
-			if !change.Compatible && !swapsInternalTypes(change.Message) {
+			if !change.Compatible {
 				breaks = append(breaks, path+": "+change.Message)
 			}
 		}
@@ -40,30 +27,12 @@ func checkGoAPI(released, current string) (breaks []string, err error) {
 	return breaks, nil
 }
 
-// swapsInternalTypes reports whether a change only puts one internal type in the
-// place of another. No other program can name either type, so that is no break.
-func swapsInternalTypes(message string) bool {
-	sides := typeChange.FindStringSubmatch(message)
-	opaque := func(text string) string { return internalType.ReplaceAllString(text, "<internal>") }
-	return sides != nil && internalType.MatchString(sides[1]) && opaque(sides[1]) == opaque(sides[2])
-}
-
-// publicPackages returns a tree's public packages by their import paths.
-func publicPackages(tree string) (map[string]*types.Package, error) {
-	all, err := load(tree, packages.NeedModule, "./...")
-	if err != nil {
-		return nil, err
-	}
-	var paths []string
-	for _, p := range all {
-		if p.Name != "main" && !privatePath.MatchString(strings.TrimPrefix(p.PkgPath, p.Module.Path)) {
-			paths = append(paths, p.PkgPath)
-		}
-	}
-	loaded, err := load(tree, packages.NeedTypes, paths...)
-	public := map[string]*types.Package{}
+// offeredPackages returns those packages of a tree by their import paths.
+func offeredPackages(tree string) (map[string]*types.Package, error) {
+	loaded, err := load(tree, packages.NeedTypes, "./api/...", "./limiter/...")
+	offered := map[string]*types.Package{}
 	for _, p := range loaded {
-		public[p.PkgPath] = p.Types
+		offered[p.PkgPath] = p.Types
 	}
-	return public, err
+	return offered, err
 }

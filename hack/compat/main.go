@@ -1,12 +1,12 @@
-// Command compat fails if a source tree breaks something that a release exposed:
+// Command compat fails if a source tree breaks a name that a release's user docs show:
 //
 //	compat RELEASED_DIR CURRENT_DIR
 //
-// Additions pass. Removals and changes fail, and each is named. make verify runs it.
+// Additions pass. Removals and changes fail, and each is named, unless
+// intended-breaks.yaml lists it. make verify runs it. It has one goroutine and no locks.
 package main
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -28,7 +28,7 @@ func main() {
 }
 
 func run(out io.Writer, released, current string) error {
-	var failures []error
+	var found []string
 	for _, c := range []struct {
 		subject string
 		check   check
@@ -40,18 +40,18 @@ func run(out io.Writer, released, current string) error {
 		{"metrics", checkMetrics},
 	} {
 		breaks, err := c.check(released, current)
-		switch {
-		case err != nil:
-			failures = append(failures, fmt.Errorf("cannot compare the %s: %w", c.subject, err))
-		case len(breaks) > 0:
-			failures = append(failures, fmt.Errorf("this tree breaks the released %s", c.subject))
-		default:
+		if err != nil {
+			return fmt.Errorf("cannot compare the %s: %w", c.subject, err)
+		}
+		if len(breaks) == 0 {
 			fmt.Fprintf(out, "%s: compatible with the release\n", c.subject)
 		}
 		slices.Sort(breaks)
 		for _, message := range breaks {
-			fmt.Fprintf(out, "%s: %s\n", c.subject, message)
+			line := c.subject + ": " + message
+			fmt.Fprintln(out, line)
+			found = append(found, line)
 		}
 	}
-	return errors.Join(failures...)
+	return checkIntended(found, current)
 }

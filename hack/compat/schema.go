@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// A schema is the part of JSON Schema that the CRDs and the chart use. It leaves
+// A schema is the part of JSON Schema that the CRDs and the charts use. It leaves
 // out CEL rules, because their text does not show whether they became stricter.
 type schema struct {
 	Ref         string `json:"$ref"`
@@ -25,6 +25,7 @@ type schema struct {
 	Required                    []string
 	Properties                  map[string]*schema
 	Items, AdditionalProperties *schema
+	AllOf, AnyOf                []*schema
 
 	// refusesAll is set for the schema that is written as false.
 	refusesAll bool
@@ -88,6 +89,7 @@ func (c *schemaComparison) compare(path string, was, is *schema) {
 	}
 	c.compareValues(path, was, is)
 	c.compareBounds(path, was, is)
+	c.compareParts(path, was, is)
 
 	for _, name := range without(is.Required, was.Required) {
 		c.report(path+"."+name, "newly required")
@@ -104,6 +106,27 @@ func (c *schemaComparison) compare(path string, was, is *schema) {
 	}
 	if was.AdditionalProperties != nil || is.AdditionalProperties != nil {
 		c.compare(path+".*", was.AdditionalProperties, is.AdditionalProperties)
+	}
+}
+
+// compareParts compares the parts of allOf and anyOf by their position, so a new part must go last.
+func (c *schemaComparison) compareParts(path string, was, is *schema) {
+	for i, part := range is.AllOf {
+		var released *schema
+		if i < len(was.AllOf) {
+			released = was.AllOf[i]
+		}
+		c.compare(path, released, part)
+	}
+
+	switch {
+	case len(is.AnyOf) == 0:
+	case len(was.AnyOf) == 0 || len(is.AnyOf) < len(was.AnyOf):
+		c.report(path, "anyOf accepts less")
+	default:
+		for i, alternative := range was.AnyOf {
+			c.compare(path, alternative, is.AnyOf[i])
+		}
 	}
 }
 

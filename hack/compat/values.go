@@ -6,19 +6,33 @@ import (
 	"path/filepath"
 )
 
-// checkValues compares the chart's default values, and what its schema accepts.
-func checkValues(released, current string) ([]string, error) {
+// checkValues compares each chart's default values, and what its schema accepts.
+func checkValues(released, current string) (breaks []string, _ error) {
+	for _, chart := range []string{"charts/sluice", "charts/sluice-policies"} {
+		found, err := compareCharts(filepath.Join(released, chart), filepath.Join(current, chart))
+		if err != nil {
+			return nil, err
+		}
+		for _, message := range found {
+			breaks = append(breaks, filepath.Base(chart)+"/"+message)
+		}
+	}
+	return breaks, nil
+}
+
+func compareCharts(released, current string) ([]string, error) {
 	breaks, err := compareInventories(defaultValues, released, current)
-	was, releasedErr := readYAML[schema](filepath.Join(released, chartDir, "values.schema.json"))
-	is, currentErr := readYAML[schema](filepath.Join(current, chartDir, "values.schema.json"))
+	was, releasedErr := readYAML[schema](filepath.Join(released, "values.schema.json"))
+	is, currentErr := readYAML[schema](filepath.Join(current, "values.schema.json"))
 	if err := errors.Join(err, releasedErr, currentErr); err != nil {
 		return nil, err
 	}
 	return append(breaks, compareSchemas("values.schema.json ", &was, &is)...), nil
 }
 
-func defaultValues(tree string) (inventory, error) {
-	values, err := readYAML[map[string]literal](filepath.Join(tree, chartDir, "values.yaml"))
+func defaultValues(chart string) (inventory, error) {
+	values, err := readYAML[map[string]literal](filepath.Join(chart, "values.yaml"))
+	delete(values, "defaultsRevision") // It is there to change, and users do not set it.
 	found := inventory{}
 	addValues(found, "values.yaml ", values)
 	return found, err

@@ -1,3 +1,4 @@
 webhook:
   port: 9443
   annotations: {}
+defaultsRevision: 7

@@ -7,10 +7,7 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// chartDir is the Helm chart, relative to a tree.
-const chartDir = "charts/sluice"
-
-// readYAML decodes a YAML or JSON file of the chart.
+// readYAML decodes a YAML or JSON file.
 func readYAML[T any](path string) (value T, err error) {
 	text, err := os.ReadFile(path)
 	if err != nil {

@@ -1,3 +1,0 @@
-package policy
-
-type Decider struct{ Exempt bool }

@@ -1,0 +1,3 @@
+package valkey
+
+func Dial(url string) {}
