@@ -9,7 +9,7 @@ metadata:
     app.kubernetes.io/instance: sluice
     app.kubernetes.io/name: sluice
     app.kubernetes.io/part-of: sluice
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -19,7 +19,7 @@ metadata:
     app.kubernetes.io/instance: sluice
     app.kubernetes.io/name: sluice
     app.kubernetes.io/part-of: sluice
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
   - apiGroups: [sluice.dev]
     resources: [ratelimitpolicies, clusterratelimitpolicies]
@@ -64,7 +64,7 @@ metadata:
     app.kubernetes.io/instance: sluice
     app.kubernetes.io/name: sluice
     app.kubernetes.io/part-of: sluice
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: sluice}
 subjects:
   - {kind: ServiceAccount, name: sluice, namespace: "sluice-system"}
@@ -78,7 +78,7 @@ metadata:
     app.kubernetes.io/instance: sluice
     app.kubernetes.io/name: sluice
     app.kubernetes.io/part-of: sluice
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
   - apiGroups: [""]
     resources: [configmaps]
@@ -102,7 +102,7 @@ metadata:
     app.kubernetes.io/instance: sluice
     app.kubernetes.io/name: sluice
     app.kubernetes.io/part-of: sluice
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: sluice}
 subjects:
   - {kind: ServiceAccount, name: sluice, namespace: "sluice-system"}
@@ -116,7 +116,7 @@ metadata:
     app.kubernetes.io/instance: sluice
     app.kubernetes.io/name: sluice
     app.kubernetes.io/part-of: sluice
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
     rbac.authorization.k8s.io/aggregate-to-view: "true"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
@@ -134,7 +134,7 @@ metadata:
     app.kubernetes.io/instance: sluice
     app.kubernetes.io/name: sluice
     app.kubernetes.io/part-of: sluice
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
   - apiGroups: [sluice.dev]
     resources: [ratelimitpolicies, clusterratelimitpolicies]
@@ -149,7 +149,7 @@ metadata:
     app.kubernetes.io/instance: sluice
     app.kubernetes.io/name: sluice
     app.kubernetes.io/part-of: sluice
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
   - apiGroups: [sluice.dev]
     resources: [ratelimitgrants]

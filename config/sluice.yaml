@@ -10,7 +10,7 @@ metadata:
     app.kubernetes.io/instance: sluice
     app.kubernetes.io/name: sluice
     app.kubernetes.io/part-of: sluice
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 type: Opaque
 ---
 # Sluice saves its counts here. It is rendered empty, so that applying it again leaves them alone.
@@ -23,7 +23,7 @@ metadata:
     app.kubernetes.io/instance: sluice
     app.kubernetes.io/name: sluice
     app.kubernetes.io/part-of: sluice
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 type: Opaque
 ---
 # The replicas share their recent faults here. It is rendered empty, so that applying it again leaves them alone.
@@ -36,7 +36,7 @@ metadata:
     app.kubernetes.io/instance: sluice
     app.kubernetes.io/name: sluice
     app.kubernetes.io/part-of: sluice
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 ---
 apiVersion: v1
 kind: Service
@@ -47,7 +47,7 @@ metadata:
     app.kubernetes.io/instance: sluice
     app.kubernetes.io/name: sluice
     app.kubernetes.io/part-of: sluice
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   selector:
     app.kubernetes.io/name: "sluice"
@@ -69,7 +69,7 @@ metadata:
     app.kubernetes.io/instance: sluice
     app.kubernetes.io/name: sluice
     app.kubernetes.io/part-of: sluice
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   replicas: 1
   strategy:
@@ -87,7 +87,7 @@ spec:
         app.kubernetes.io/instance: sluice
         app.kubernetes.io/name: sluice
         app.kubernetes.io/part-of: sluice
-        app.kubernetes.io/version: 0.2.0
+        app.kubernetes.io/version: 0.3.0
       annotations:
         ambient.istio.io/bypass-inbound-capture: "true"
         config.linkerd.io/skip-inbound-ports: "9443"
@@ -95,7 +95,7 @@ spec:
     spec:
       serviceAccountName: sluice
       enableServiceLinks: false
-      terminationGracePeriodSeconds: 35
+      terminationGracePeriodSeconds: 60
       dnsPolicy: ClusterFirst
       nodeSelector:
         kubernetes.io/os: linux
@@ -105,7 +105,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: sluice
-          image: "sluice:0.2.0"
+          image: "sluice:0.3.0"
           imagePullPolicy: IfNotPresent
           args:
             - serve
@@ -119,12 +119,19 @@ spec:
             - --max-retry-after=10s
             - --max-buckets=200000
             - --drain-delay=5s
+            - --webhook-timeout=3s
+            - --termination-grace-period=60s
+            - --log-level=0
             - "--protected-groups=system:nodes,eks:managed"
             - "--protected-namespaces=kube-system,kube-node-lease"
             - "--protected-users=system:apiserver,system:kube-scheduler,system:kube-controller-manager,system:serviceaccount:kube-system:*,eks:*,aksService,*@container-engine-robot.iam.gserviceaccount.com"
           env:
-            - name: GOMEMLIMIT
-              value: 153MiB
+            - name: POD_NAME
+              valueFrom:
+                fieldRef: {apiVersion: v1, fieldPath: metadata.name}
+            - name: SLUICE_MEMORY_LIMIT
+              valueFrom:
+                resourceFieldRef: {resource: limits.memory, divisor: "1"}
           ports:
             - name: webhook
               containerPort: 9443
@@ -164,7 +171,7 @@ metadata:
     app.kubernetes.io/instance: sluice
     app.kubernetes.io/name: sluice
     app.kubernetes.io/part-of: sluice
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     admissions.enforcer/disabled: "true"
 webhooks:

@@ -1,5 +1,9 @@
 # docs/glossary.md defines the terms that these comments use.
 
+# Do not set or copy this. By it the chart notices that helm upgrade --reuse-values
+# has brought back the defaults of another release.
+defaultsRevision: 3
+
 # More than one replica needs a shared store: see valkey.enabled and store.url.
 replicaCount: 1
 
@@ -52,7 +56,7 @@ protected:
 
 # The longest time for which a LeakyBucket policy delays a request. A request
 # that would have to wait longer is refused. This must be at least 500ms less
-# than webhook.timeoutSeconds.
+# than webhook.timeoutSeconds, or Sluice refuses to start.
 maxDelay: 1s
 # The longest wait that Sluice sends in a Retry-After header, which makes kubectl
 # and client-go wait and retry. If the wait is longer, the client fails at once.
@@ -63,6 +67,11 @@ maxBuckets: 200000
 # How long a replica keeps answering after SIGTERM, so that no call is lost while
 # the API server learns that the pod is going away.
 drainDelay: 5s
+# How long the kubelet waits after SIGTERM before it kills a replica. This must be
+# at least 30s more than drainDelay, or Sluice refuses to start.
+terminationGracePeriodSeconds: 60
+# How much Sluice logs, from 0 to 5. Level 2 adds the details of its own work.
+logLevel: 0
 
 webhook:
   # The port that the pod listens on. Any firewall must let the control plane reach it.
@@ -111,7 +120,7 @@ valkey:
     tag: "9.1"
     digest: "" # if set, it is used instead of the tag
     pullPolicy: IfNotPresent
-  # The chart sets Valkey's maxmemory to half of the memory limit.
+  # Valkey's maxmemory is half of the memory limit, or with no limit half of the node's memory.
   resources:
     requests:
       cpu: 100m
@@ -176,8 +185,8 @@ grafanaDashboard:
   labels:
     grafana_dashboard: "1"
 
-# The chart sets GOMEMLIMIT to 60% of the memory limit, unless extraEnv sets it.
-# A limit below the default request of 128Mi lowers that request to the limit.
+# Sluice gives Go's runtime 60% of the memory limit, unless extraEnv sets GOMEMLIMIT.
+# If you set a limit below the request, lower the request too.
 resources:
   requests:
     cpu: 100m

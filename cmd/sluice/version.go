@@ -9,7 +9,7 @@ import (
 
 // version is set here and nowhere else. The Makefile reads this line, and make
 // generate copies the version to the charts and the plain manifests.
-const version = "0.2.0"
+const version = "0.3.0"
 
 func versionLine() string {
 	return fmt.Sprintf("sluice %s (%s, %s/%s)\n", version, runtime.Version(), runtime.GOOS, runtime.GOARCH)

@@ -11,7 +11,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cp -R charts config "$work"
 
-# The digest is not a value, because helm upgrade --reuse-values would then keep the old image.
+# The digest is not a value, because it would then override a tag that the user sets.
 yq --inplace ".annotations[\"sluice.dev/image-digest\"] = \"$digest\"" "$work/charts/sluice/Chart.yaml"
 # yq would drop the blank lines of a file that users read.
 sed "s|^  repository: sluice\$|  repository: $repository|" charts/sluice/values.yaml >"$work/charts/sluice/values.yaml"

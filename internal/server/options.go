@@ -25,6 +25,18 @@ const (
 
 const memoryStore = "memory"
 
+const (
+	// answerTime is what a held write needs of the webhook's timeout, besides its hold.
+	answerTime = 500 * time.Millisecond
+
+	// shutdownTime is what a replica may need after its drain delay, to answer
+	// the last calls and to save its counts.
+	shutdownTime = 30 * time.Second
+
+	// maxLogLevel stays below the levels at which client-go logs requests, which hold Secrets.
+	maxLogLevel = 5
+)
+
 // Options configure one replica. AddFlags sets those that are not exported.
 type Options struct {
 	decisionflags.Flags
@@ -42,6 +54,8 @@ type Options struct {
 	checkpoint                                    bool
 	maxBuckets                                    int
 	drainDelay                                    time.Duration
+	webhookTimeout, terminationGracePeriod        time.Duration
+	logLevel                                      int
 }
 
 // NewOptions returns the options of a real installation, before its flags.
@@ -69,6 +83,10 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.checkpoint, "checkpoint", true, "with --store=memory, keep the counts in the Secret NAME-checkpoint, so that they outlive the process")
 	flags.IntVar(&o.maxBuckets, "max-buckets", limiter.DefaultMaxBuckets, "most buckets to keep in memory")
 	flags.DurationVar(&o.drainDelay, "drain-delay", 5*time.Second, "how long to keep answering after SIGTERM")
+	flags.DurationVar(&o.webhookTimeout, "webhook-timeout", 0, "how long the API server waits for an answer; if set, --max-delay must fit in it")
+	flags.DurationVar(&o.terminationGracePeriod, "termination-grace-period", 0,
+		"how long the kubelet waits after SIGTERM; if set, --drain-delay must fit in it")
+	flags.IntVar(&o.logLevel, "log-level", 0, "how much to log, from 0 to 5; level 2 adds the details of Sluice's own work")
 }
 
 func (o *Options) validate() error {
@@ -77,6 +95,14 @@ func (o *Options) validate() error {
 		return fmt.Errorf("--max-buckets is %d, want at least 1", o.maxBuckets)
 	case o.drainDelay < 0:
 		return errors.New("--drain-delay is negative")
+	case o.webhookTimeout != 0 && o.MaxDelay > o.webhookTimeout-answerTime:
+		return fmt.Errorf("--max-delay of %v does not fit in --webhook-timeout of %v, so a held write would time out and go to failurePolicy: "+
+			"keep the chart's maxDelay at least %v under webhook.timeoutSeconds", o.MaxDelay, o.webhookTimeout, answerTime)
+	case o.terminationGracePeriod != 0 && o.drainDelay > o.terminationGracePeriod-shutdownTime:
+		return fmt.Errorf("--drain-delay of %v does not fit in --termination-grace-period of %v, so the kubelet could kill Sluice before it has saved its counts: "+
+			"keep the chart's drainDelay at least %v under terminationGracePeriodSeconds", o.drainDelay, o.terminationGracePeriod, shutdownTime)
+	case o.logLevel < 0 || o.logLevel > maxLogLevel:
+		return fmt.Errorf("--log-level is %d, want from 0 to %d", o.logLevel, maxLogLevel)
 	case o.clientName != "" && o.clientCAFile == "":
 		return errors.New("--client-name needs --client-ca-file")
 	}

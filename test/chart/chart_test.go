@@ -60,10 +60,9 @@ var _ = Describe("The chart", func() {
 		Expect(output).To(ContainSubstring(reason))
 	},
 		func(arguments, _ string) string { return arguments },
-		Entry(nil, "--set maxDelay=3s", "does not fit in webhook.timeoutSeconds"),
-		Entry(nil, "--set extraArgs={--max-delay=1m}", "does not fit in webhook.timeoutSeconds"),
-		Entry(nil, "--set extraArgs={--max-delay,2.6s}", "does not fit in webhook.timeoutSeconds"),
-		Entry(nil, "--set webhook.timeoutSeconds=1", "does not fit in webhook.timeoutSeconds"),
+		Entry(nil, "--set defaultsRevision=null", "--reset-then-reuse-values"),
+		Entry(nil, "--set defaultsRevision=2,valkey=null", "--reset-then-reuse-values"),
+		Entry(nil, "--set logLevel=6", "logLevel"),
 		Entry(nil, "--set hostNetwork=true,webhook.port=10250", "is the kubelet's"),
 		Entry(nil, "--set hostNetwork=true,metrics.port=10250", "is the kubelet's"),
 		Entry(nil, "--set health.port=8080", "must differ"),
@@ -95,6 +94,15 @@ var _ = Describe("The chart", func() {
 			corev1.ContainerPort{Name: "webhook", ContainerPort: 10260},
 			corev1.ContainerPort{Name: "metrics", ContainerPort: 10261},
 			corev1.ContainerPort{Name: "health", ContainerPort: 10262}))
+	})
+
+	It("tells Sluice the times that its delays must fit in, its log level and its pod's name", func() {
+		pod := deployment("--set webhook.timeoutSeconds=7,terminationGracePeriodSeconds=90,logLevel=2,extraArgs={--max-delay=6s}").Template.Spec
+		Expect(pod.TerminationGracePeriodSeconds).To(HaveValue(BeEquivalentTo(90)))
+		args := pod.Containers[0].Args
+		Expect(args).To(ContainElements("--webhook-timeout=7s", "--termination-grace-period=90s", "--log-level=2"))
+		Expect(args[len(args)-1]).To(Equal("--max-delay=6s"))
+		Expect(pod.Containers[0].Env).To(ContainElement(And(HaveField("Name", "POD_NAME"), HaveField("ValueFrom.FieldRef.FieldPath", "metadata.name"))))
 	})
 
 	It("takes the kubelet's port for a pod with a network of its own", func() {

@@ -18,8 +18,8 @@ var _ = Describe("Sluice's image", func() {
 	})
 
 	DescribeTable("in a published chart", func(arguments, image string) {
-		// The values are the latest release's, so the digest is also shown to outlast --reuse-values.
-		published := reusedChart()
+		published := GinkgoT().TempDir()
+		Expect(os.CopyFS(published, os.DirFS(chart))).To(Succeed())
 		path := filepath.Join(published, "Chart.yaml")
 		metadata, err := os.ReadFile(path)
 		Expect(err).NotTo(HaveOccurred())

@@ -6,7 +6,7 @@ import (
 )
 
 var _ = Describe("The pod's annotations for service meshes", func() {
-	It("take the webhook's port past the proxy, also under --reuse-values", func() {
+	It("take the webhook's port past the proxy", func() {
 		const values = "--set webhook.port=10250,podAnnotations.team=platform"
 		want := map[string]string{
 			"traffic.sidecar.istio.io/excludeInboundPorts": "10250",
@@ -15,7 +15,6 @@ var _ = Describe("The pod's annotations for service meshes", func() {
 			"team":                                         "platform",
 		}
 		Expect(deployment(values).Template.Annotations).To(Equal(want))
-		Expect(reusedDeployment(values).Template.Annotations).To(Equal(want))
 	})
 
 	It("give way to podAnnotations, even to an empty one", func() {

@@ -14,16 +14,14 @@ var _ = Describe("The protected lists", func() {
 		return slices.DeleteFunc(spec.Template.Spec.Containers[0].Args, func(arg string) bool { return !strings.HasPrefix(arg, "--protected-") })
 	}
 
-	It("give three flags by default, and the same ones under --reuse-values", func() {
+	It("give three flags by default", func() {
 		defaults := flags(deployment(""))
 		Expect(defaults).To(ConsistOf(HavePrefix("--protected-users="), HavePrefix("--protected-groups="), HavePrefix("--protected-namespaces=")))
-		Expect(flags(reusedDeployment(""))).To(Equal(defaults))
 	})
 
-	DescribeTable("add to the default flags, also under --reuse-values", func(protected string, added []string) {
+	DescribeTable("add to the default flags", func(protected string, added []string) {
 		want, values := append(flags(deployment("")), added...), valuesFile("protected: {"+protected+"}")
 		Expect(flags(deployment(values))).To(ConsistOf(want))
-		Expect(flags(reusedDeployment(values))).To(ConsistOf(want))
 	},
 		func(protected string, _ []string) string { return protected },
 		Entry(nil, `extraUsers: [ci, "CN=ops,O=example"]`, []string{`--protected-extra-users=ci,"CN=ops,O=example"`}),

@@ -25,26 +25,23 @@ func ofKind[T any](kind, output string) (objects []T) {
 
 var _ = Describe("Where Sluice keeps its state", func() {
 	DescribeTable("is rendered empty, and the Role names just that,", func(arguments string, want ...string) {
-		for _, dir := range []string{chart, reusedChart()} {
-			output, err := templateOf(dir, arguments)
-			Expect(err).NotTo(HaveOccurred(), output)
+		output := render(arguments)
 
-			var objects, allowed []string
-			for _, secret := range ofKind[corev1.Secret]("Secret", output) {
-				Expect(secret).To(And(HaveField("Data", BeNil()), HaveField("StringData", BeNil())))
-				objects = append(objects, "secrets/"+secret.Name)
-			}
-			for _, configMap := range ofKind[corev1.ConfigMap]("ConfigMap", output) {
-				Expect(configMap.Data).To(BeNil())
-				objects = append(objects, "configmaps/"+configMap.Name)
-			}
-			for _, rule := range ofKind[rbacv1.Role]("Role", output)[0].Rules {
-				Expect(rule.Verbs).To(ContainElements("get", "update"))
-				allowed = append(allowed, strings.Join(append(rule.Resources, rule.ResourceNames...), "/"))
-			}
-			Expect(objects).To(ConsistOf(want))
-			Expect(allowed).To(ConsistOf(want))
+		var objects, allowed []string
+		for _, secret := range ofKind[corev1.Secret]("Secret", output) {
+			Expect(secret).To(And(HaveField("Data", BeNil()), HaveField("StringData", BeNil())))
+			objects = append(objects, "secrets/"+secret.Name)
 		}
+		for _, configMap := range ofKind[corev1.ConfigMap]("ConfigMap", output) {
+			Expect(configMap.Data).To(BeNil())
+			objects = append(objects, "configmaps/"+configMap.Name)
+		}
+		for _, rule := range ofKind[rbacv1.Role]("Role", output)[0].Rules {
+			Expect(rule.Verbs).To(ContainElements("get", "update"))
+			allowed = append(allowed, strings.Join(append(rule.Resources, rule.ResourceNames...), "/"))
+		}
+		Expect(objects).To(ConsistOf(want))
+		Expect(allowed).To(ConsistOf(want))
 	},
 		Entry("by default", "", "configmaps/sluice-journal", "secrets/sluice-ca", "secrets/sluice-checkpoint"),
 		Entry("with cert-manager", "--set certManager.enabled=true", "configmaps/sluice-journal", "secrets/sluice-checkpoint"),
@@ -53,9 +50,8 @@ var _ = Describe("Where Sluice keeps its state", func() {
 		Entry("with Valkey", "--set valkey.enabled=true", "configmaps/sluice-journal", "secrets/sluice-ca", "secrets/sluice-valkey"),
 	)
 
-	It("needs a flag only to turn the checkpoint off, so that the released image starts with the defaults", func() {
+	It("needs a flag only to turn the checkpoint off", func() {
 		Expect(deployment("").Template.Spec.Containers[0].Args).NotTo(ContainElement(HavePrefix("--checkpoint")))
-		Expect(reusedDeployment("").Template.Spec.Containers[0].Args).NotTo(ContainElement(HavePrefix("--checkpoint")))
 		Expect(deployment("--set checkpoint.enabled=false").Template.Spec.Containers[0].Args).To(ContainElement("--checkpoint=false"))
 	})
 

@@ -7,12 +7,11 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-var _ = DescribeTable("The update strategy, also under --reuse-values,", func(values, strategy string) {
+var _ = DescribeTable("The update strategy", func(values, strategy string) {
 	var want appsv1.DeploymentStrategy
 	Expect(yaml.UnmarshalStrict([]byte(strategy), &want)).To(Succeed())
 	arguments := "--set store.url=valkey://v," + values
 	Expect(deployment(arguments).Strategy).To(Equal(want))
-	Expect(reusedDeployment(arguments).Strategy).To(Equal(want))
 },
 	Entry("starts the new pod first", "hostNetwork=false",
 		"{type: RollingUpdate, rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}"),

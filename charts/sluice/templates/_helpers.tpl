@@ -16,10 +16,7 @@
 {{- end -}}
 {{- end }}
 
-{{/*
-A published chart has its image's digest in an annotation. If that were a value, it would
-override a user's tag, and an upgrade with --reuse-values would keep the old image.
-*/}}
+{{/* A published chart has its image's digest in an annotation. As a value, it would override a user's tag. */}}
 {{- define "sluice.image" -}}
 {{- $image := .Values.image -}}
 {{- $published := index .Chart.Annotations "sluice.dev/image-digest" -}}
@@ -48,7 +45,7 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 
 {{/*
 The API server is in no service mesh, so its calls must not pass through a mesh's proxy.
-These defaults are here, and not in values.yaml, so that they hold under --reuse-values.
+These defaults are here, and not in values.yaml, because they follow webhook.port.
 */}}
 {{- define "sluice.podAnnotations" -}}
 {{- $port := toString .Values.webhook.port -}}
@@ -77,15 +74,14 @@ labels: {{- merge (include "sluice.labels" $root | fromYaml) (index . 2 | defaul
 {{ join "," $fields }}
 {{- end }}
 
-{{/* The value that a duration flag ends up with, in milliseconds: (list $ flag value). */}}
-{{- define "sluice.flagMillis" -}}
-{{- $flag := index . 1 -}}
-{{- $value := index . 2 -}}
-{{- $previous := "" -}}
-{{- range (index . 0).Values.extraArgs -}}
-{{- if eq $previous $flag }}{{ $value = . }}{{ end -}}
-{{- if hasPrefix (print $flag "=") . }}{{ $value = trimPrefix (print $flag "=") . }}{{ end -}}
-{{- $previous = . -}}
+{{/*
+A container's resources. A limit that the user removed with null comes back as a null
+under --reuse-values, which the API server would read as a limit of 0.
+*/}}
+{{- define "sluice.resources" -}}
+{{- $resources := deepCopy (. | default dict) -}}
+{{- range $name, $limit := $resources.limits -}}
+{{- if kindIs "invalid" $limit }}{{ $_ := unset $resources.limits $name }}{{ end -}}
 {{- end -}}
-{{ (toDate "2006 MST" "1970 UTC" | mustDateModify $value).UnixMilli }}
+{{ toYaml $resources }}
 {{- end }}

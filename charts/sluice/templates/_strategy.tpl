@@ -1,7 +1,6 @@
 {{/*
 The Deployment's strategy. With hostNetwork, a new pod cannot start beside an old
 one, so a rollout that may stop no pod first would wait for ever for a spare node.
-The rule is here, and not in values.yaml, so that it holds under --reuse-values.
 */}}
 {{- define "sluice.strategy" -}}
 {{- $strategy := deepCopy .Values.strategy -}}

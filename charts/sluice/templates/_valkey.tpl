@@ -1,13 +1,3 @@
-{{/* The values under valkey. The defaults are here as well as in values.yaml, so that they hold under --reuse-values. */}}
-{{- define "sluice.valkey.values" -}}
-{{- $defaults := dict
-  "image" (dict "repository" "docker.io/valkey/valkey" "tag" "9.1" "pullPolicy" "IfNotPresent")
-  "resources" (dict "requests" (dict "cpu" "100m" "memory" "128Mi") "limits" (dict "memory" "256Mi"))
-  "persistence" (dict "enabled" true "size" "1Gi")
-  "nodeSelector" (dict "kubernetes.io/os" "linux") -}}
-{{ mergeOverwrite $defaults (deepCopy .Values.valkey) | toYaml }}
-{{- end }}
-
 {{/* A StatefulSet whose name is longer than 52 characters cannot make pods. */}}
 {{- define "sluice.valkey.fullname" -}}
 {{ include "sluice.fullname" . | trunc 45 | trimSuffix "-" }}-valkey

@@ -24,7 +24,7 @@ spec:
     spec:
       serviceAccountName: {{ include "sluice.serviceAccountName" . }}
       enableServiceLinks: false
-      terminationGracePeriodSeconds: {{ add 30 (div (include "sluice.flagMillis" (list . "--drain-delay" .Values.drainDelay)) 1000) }}
+      terminationGracePeriodSeconds: {{ int .Values.terminationGracePeriodSeconds }}
       {{- if .Values.hostNetwork }}
       hostNetwork: true
       {{- end }}
@@ -61,6 +61,9 @@ spec:
             - --max-retry-after={{ .Values.maxRetryAfter }}
             - --max-buckets={{ int .Values.maxBuckets }}
             - --drain-delay={{ .Values.drainDelay }}
+            - --webhook-timeout={{ .Values.webhook.timeoutSeconds }}s
+            - --termination-grace-period={{ int .Values.terminationGracePeriodSeconds }}s
+            - --log-level={{ int .Values.logLevel }}
             {{- range $list, $entries := .Values.protected }}
             {{- /* An empty extra list needs no flag. An empty infrastructure list turns the detection off. */}}
             {{- if and (kindIs "slice" $entries) (or $entries (not (hasPrefix "extra" $list))) }}
@@ -70,7 +73,7 @@ spec:
             {{- with .Values.store.url }}
             - {{ print "--store=" . | quote }}
             {{- end }}
-            {{- if (.Values.valkey).enabled }}
+            {{- if .Values.valkey.enabled }}
             - --store=valkey://{{ include "sluice.valkey.fullname" . }}.{{ .Release.Namespace }}.svc:6379
             - --store-password-secret={{ include "sluice.valkey.fullname" . }}
             {{- end }}
@@ -83,7 +86,7 @@ spec:
             {{- if .Values.store.clientCertSecret }}
             - --store-client-cert-dir=/etc/sluice/store-client
             {{- end }}
-            {{- if not (include "sluice.checkpointEnabled" .) }}
+            {{- if not .Values.checkpoint.enabled }}
             - --checkpoint=false
             {{- end }}
             {{- if .Values.certManager.enabled }}
@@ -99,11 +102,13 @@ spec:
             - {{ quote . }}
             {{- end }}
           env:
-            {{- $given := list }}
-            {{- range .Values.extraEnv }}{{ $given = append $given .name }}{{ end }}
-            {{- if and (include "sluice.goMemLimit" .) (not (has "GOMEMLIMIT" $given)) }}
-            - name: GOMEMLIMIT
-              value: {{ include "sluice.goMemLimit" . }}
+            - name: POD_NAME
+              valueFrom:
+                fieldRef: {apiVersion: v1, fieldPath: metadata.name}
+            {{- if ((.Values.resources).limits).memory }}
+            - name: SLUICE_MEMORY_LIMIT
+              valueFrom:
+                resourceFieldRef: {resource: limits.memory, divisor: "1"}
             {{- end }}
             {{- with .Values.store.existingSecret }}
             - name: SLUICE_STORE_PASSWORD
@@ -133,7 +138,7 @@ spec:
             httpGet: {path: /healthz, port: health}
             timeoutSeconds: 5
             failureThreshold: 6
-          resources: {{- include "sluice.resources" . | nindent 12 }}
+          resources: {{- include "sluice.resources" .Values.resources | nindent 12 }}
           securityContext: {{- toYaml .Values.securityContext | nindent 12 }}
           {{- with $mounts }}
           volumeMounts: {{- toYaml . | nindent 12 }}

@@ -1,4 +1,4 @@
-{{- if and (.Values.valkey).enabled .Values.networkPolicy.enabled -}}
+{{- if and .Values.valkey.enabled .Values.networkPolicy.enabled -}}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata: {{- include "sluice.valkey.metadata" . | nindent 2 }}

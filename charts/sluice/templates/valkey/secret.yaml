@@ -1,4 +1,4 @@
-{{- if (.Values.valkey).enabled -}}
+{{- if .Values.valkey.enabled -}}
 # Sluice puts Valkey's password here. Rendering it empty keeps every render the same.
 apiVersion: v1
 kind: Secret

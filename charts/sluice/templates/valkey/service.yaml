@@ -1,4 +1,4 @@
-{{- if (.Values.valkey).enabled -}}
+{{- if .Values.valkey.enabled -}}
 apiVersion: v1
 kind: Service
 metadata: {{- include "sluice.valkey.metadata" . | nindent 2 }}

@@ -1,8 +1,6 @@
-{{- if (.Values.valkey).enabled }}
+{{- if .Values.valkey.enabled }}
 {{- $name := include "sluice.valkey.fullname" . }}
-{{- $valkey := include "sluice.valkey.values" . | fromYaml }}
-{{- /* The helpers for memory read .Values.resources. */}}
-{{- $scope := dict "Values" $valkey }}
+{{- $valkey := .Values.valkey }}
 {{- $user := dict "runAsNonRoot" true "runAsUser" 999 "runAsGroup" 999 "fsGroup" 999 "seccompProfile" (dict "type" "RuntimeDefault") -}}
 # A Deployment would start a second Valkey on the same files while the first was still stopping.
 apiVersion: apps/v1
@@ -48,7 +46,7 @@ spec:
               : "${REDISCLI_AUTH:?the password is empty}"
               exec valkey-server - <<END
               requirepass "$REDISCLI_AUTH"
-              maxmemory {{ divf (include "sluice.memoryLimit" $scope) 2 | int64 }}
+              maxmemory $((MEMORY_LIMIT / 2))
               maxmemory-policy noeviction
               dir /data
               appendonly yes
@@ -60,6 +58,10 @@ spec:
             - name: REDISCLI_AUTH
               valueFrom:
                 secretKeyRef: {name: {{ $name }}, key: password}
+            # With no limit, this is the node's memory.
+            - name: MEMORY_LIMIT
+              valueFrom:
+                resourceFieldRef: {resource: limits.memory, divisor: "1"}
           ports:
             - name: valkey
               containerPort: 6379
@@ -73,7 +75,7 @@ spec:
             exec: {command: [valkey-cli, ping]}
             timeoutSeconds: 5
             failureThreshold: 6
-          resources: {{- include "sluice.resources" $scope | nindent 12 }}
+          resources: {{- include "sluice.resources" $valkey.resources | nindent 12 }}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

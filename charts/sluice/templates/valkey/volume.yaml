@@ -1,6 +1,4 @@
-{{- if (.Values.valkey).enabled }}
-{{- $persistence := (include "sluice.valkey.values" . | fromYaml).persistence }}
-{{- if $persistence.enabled -}}
+{{- if and .Values.valkey.enabled .Values.valkey.persistence.enabled -}}
 # The claim belongs to the release, and not to the StatefulSet, whose own claims
 # no upgrade can change and no uninstall removes.
 apiVersion: v1
@@ -8,11 +6,10 @@ kind: PersistentVolumeClaim
 metadata: {{- include "sluice.valkey.metadata" . | nindent 2 }}
 spec:
   accessModes: [ReadWriteOnce]
-  {{- with $persistence.storageClass }}
+  {{- with .Values.valkey.persistence.storageClass }}
   storageClassName: {{ quote . }}
   {{- end }}
   resources:
     requests:
-      storage: {{ quote $persistence.size }}
-{{- end }}
+      storage: {{ quote .Values.valkey.persistence.size }}
 {{- end }}

@@ -1,10 +1,5 @@
 {{- /* Refuses values that would install, and then not work. */ -}}
 
-{{- $delay := include "sluice.flagMillis" (list . "--max-delay" .Values.maxDelay) | int }}
-{{- if gt (add $delay 500) (mul .Values.webhook.timeoutSeconds 1000) }}
-{{- fail (printf "maxDelay (--max-delay) of %dms does not fit in webhook.timeoutSeconds of %v: a held write would time out and go to failurePolicy. Keep it at least 500ms under the timeout." $delay .Values.webhook.timeoutSeconds) }}
-{{- end }}
-
 {{- $ports := list (int .Values.webhook.port) (int .Values.metrics.port) (int .Values.health.port) }}
 {{- if ne (len (uniq $ports)) 3 }}
 {{- fail "webhook.port, metrics.port and health.port must differ." }}
@@ -18,7 +13,7 @@
 {{- end }}
 {{- end }}
 
-{{- if (.Values.valkey).enabled }}
+{{- if .Values.valkey.enabled }}
 {{- range $value := list "url" "existingSecret" "caSecret" "clientCertSecret" }}
 {{- if get $.Values.store $value }}
 {{- fail (printf "store.%s is for a store of your own, and valkey.enabled runs one for you. Set only one of them." $value) }}
