@@ -17,22 +17,25 @@ type Charge struct {
 	// Decision's charges have one.
 	Verdict limiter.Verdict
 	// LockedOut marks a budget under a lockout, whose Verdict then has the time left.
-	// TooManyLockouts marks one that the policy would have shut, if it had not too many already.
+	// TooManyLockouts marks one that would be under a lockout, but the policy has too many already.
 	LockedOut, TooManyLockouts bool
 
-	write *policy.Write // under a policy with a lockout
-	paid  int           // by an earlier try of the same attempt, and so left out of Cost
+	write *policy.Write // set under a policy with a lockout, for the message
+	paid  int           // what an earlier try of the same write has paid, which Cost leaves out
 }
 
 // Throttled reports whether the write was over this limit.
 func (c *Charge) Throttled() bool { return !c.Verdict.Admitted() }
 
-// charge has every budget pay, or none. A budget that has just paid for the
-// same attempt does not pay again.
-func (d *Decider) charge(ctx context.Context, w *policy.Write, charges []Charge, maxHold time.Duration) (Decision, error) {
+// isBan reports whether the limit is zero. No receipt lets a write past such a limit.
+func (c *Charge) isBan() bool { return c.Limit.Requests == 0 }
+
+// charge makes every budget pay, or none. A budget that has paid for an earlier try
+// of the same write does not pay again.
+func (d *Decider) charge(ctx context.Context, w *policy.Write, charges []Charge, maxHold time.Duration) (decision Decision, err error) {
 	// An eviction that alternates its propagation policy can store a revision each time.
 	if w.Eviction != nil && !w.Eviction.Propagates {
-		return d.chargeEviction(ctx, w, charges, maxHold)
+		return d.takeOnce(ctx, w, charges, maxHold, evictionReceipt(w))
 	}
 	attempt, repeatable := attemptOf(w)
 	if !repeatable {
@@ -42,7 +45,11 @@ func (d *Decider) charge(ctx context.Context, w *policy.Write, charges []Charge,
 	defer d.receipts.unlock(attempt)
 
 	charges, hold := d.receipts.unpaid(attempt, charges, d.Clock.Now(), maxHold)
-	decision, err := d.take(ctx, w, charges, maxHold)
+	if d.StoreIsShared {
+		decision, err = d.takeOnce(ctx, w, charges, maxHold, attemptReceipt(attempt, d.MaxDelay))
+	} else {
+		decision, err = d.take(ctx, w, charges, maxHold)
+	}
 	if err == nil && decision.Refusal == nil {
 		decision.Hold = max(decision.Hold, hold)
 		d.receipts.issue(attempt, &decision, d.Clock.Now())
@@ -50,46 +57,74 @@ func (d *Decider) charge(ctx context.Context, w *policy.Write, charges []Charge,
 	return decision, err
 }
 
-// take puts the charges to the store, in one call. A budget that is shut refuses
-// without it, and one that the store refuses may then be shut.
+// take charges the budgets, and decides on the write.
 func (d *Decider) take(ctx context.Context, w *policy.Write, charges []Charge, maxHold time.Duration) (Decision, error) {
-	decision := Decision{Charges: charges}
-	checks := make([]limiter.Check, 0, len(charges))
-	for i := range charges {
-		if c := &charges[i]; !d.isShut(c, w) {
-			checks = append(checks, d.checkOf(c, maxHold))
-		}
-	}
-	if decision.Refusal = refusalAmong(charges); decision.Refusal != nil {
-		d.addRefill(ctx, decision.Refusal, w)
-		return decision, nil
-	}
-
-	verdict, err := d.Store.Take(ctx, checks, 1)
+	hold, err := d.weigh(ctx, w, charges, maxHold, nil)
 	if err != nil {
 		return Decision{}, err
+	}
+	return d.conclude(ctx, w, charges, maxHold, hold), nil
+}
+
+// weigh sets the verdict of each charge and claim, with one call to the store. If they
+// all pass and the write is no dry run, the store has charged them. An enforced lockout
+// refuses the write without that call.
+func (d *Decider) weigh(ctx context.Context, w *policy.Write, charges []Charge, maxHold time.Duration, claims []limiter.Check) (hold time.Duration, err error) {
+	checks := make([]limiter.Check, 0, len(charges)+len(claims))
+	for i := range charges {
+		c := &charges[i]
+		c.Verdict = limiter.Verdict{}
+		if !d.checkLockout(c, w) {
+			check := d.checkOf(c, maxHold)
+			check.DryRun = w.DryRun
+			checks = append(checks, check)
+		}
+	}
+	if refusalAmong(charges) != nil {
+		return 0, nil
+	}
+
+	checks = append(checks, claims...)
+	verdict, err := d.Store.Take(ctx, checks, 1)
+	if err != nil {
+		return 0, err
 	}
 	for i := range charges {
 		if c := &charges[i]; !c.LockedOut {
 			c.Verdict, checks = checks[0].Verdict, checks[1:]
-			d.shutIfOver(c, w, maxHold)
 		}
 	}
-	decision.Refusal, decision.Hold = refusalAmong(charges), verdict.Delay
-	return decision, nil
+	copy(claims, checks)
+	return verdict.Delay, nil
+}
+
+// conclude turns charges that have been weighed into a decision, and begins the lockouts that they call for.
+func (d *Decider) conclude(ctx context.Context, w *policy.Write, charges []Charge, maxHold, hold time.Duration) Decision {
+	if refusal := refusalAmong(charges); refusal != nil && refusal.LockedOut {
+		d.addRefill(ctx, refusal, w.At)
+		return Decision{Charges: charges, Refusal: refusal}
+	}
+	for i := range charges {
+		if c := &charges[i]; !c.LockedOut {
+			d.lockOutIfOver(c, w, maxHold)
+		}
+	}
+	return Decision{Charges: charges, Refusal: refusalAmong(charges), Hold: hold}
 }
 
 func (d *Decider) checkOf(c *Charge, maxHold time.Duration) limiter.Check {
 	check := limiter.Check{
 		Group: c.Policy.BucketGroup, Tenant: c.Policy.Namespace, Key: c.Key, Limit: c.Limit, Cost: c.Cost, ResetAt: c.ResetAt, Shadow: !c.Policy.Enforces(),
 	}
-	if check.Limit.MaxDelay = maxHold; check.Shadow {
+	check.Limit.MaxDelay = maxHold
+	if check.Shadow {
 		check.Limit.MaxDelay = d.MaxDelay
 	}
 	return check
 }
 
-func (d *Decider) isShut(c *Charge, w *policy.Write) bool {
+// checkLockout reports whether the budget is locked out, and if so gives the charge the time that is left.
+func (d *Decider) checkLockout(c *Charge, w *policy.Write) bool {
 	if c.Policy.Lockout > 0 {
 		c.Verdict.Wait = d.Lockouts.Check(&c.Match, w)
 		c.LockedOut, c.write = c.Throttled(), w
@@ -97,9 +132,9 @@ func (d *Decider) isShut(c *Charge, w *policy.Write) bool {
 	return c.LockedOut
 }
 
-// shutIfOver leaves a budget open for a write that could never pass, and for one that
-// a LeakyBucket refused only because it could not be held.
-func (d *Decider) shutIfOver(c *Charge, w *policy.Write, maxHold time.Duration) {
+// lockOutIfOver begins a lockout for a charge that the store has refused. It begins none for a
+// write that could never pass, or that a LeakyBucket refused only because it could not be held.
+func (d *Decider) lockOutIfOver(c *Charge, w *policy.Write, maxHold time.Duration) {
 	wait := c.Verdict.Wait
 	unheld := c.Limit.Algorithm == limiter.LeakyBucket && c.Policy.Enforces() && wait <= d.MaxDelay-maxHold
 	if c.Policy.Lockout > 0 && c.Throttled() && wait != limiter.Never && !unheld {
@@ -109,15 +144,27 @@ func (d *Decider) shutIfOver(c *Charge, w *policy.Write, maxHold time.Duration) 
 }
 
 // addRefill lengthens the wait for a timed lockout if its budget will still be spent
-// when it ends. A client that came back then would shut it again.
-func (d *Decider) addRefill(ctx context.Context, shut *Charge, w *policy.Write) {
-	if shut.Verdict.Wait == limiter.Never {
+// when it ends. A client that came back then would be locked out again.
+func (d *Decider) addRefill(ctx context.Context, c *Charge, now time.Time) {
+	if c.Verdict.Wait == limiter.Never {
 		return
 	}
-	peeked := []Charge{*shut}
-	if _, err := d.Peek(ctx, peeked, w.At); err == nil {
-		shut.Verdict.Wait = max(shut.Verdict.Wait, peeked[0].Verdict.Wait)
+	refilledAt := d.refusals.refilledAt(c, now)
+	if refilledAt.IsZero() {
+		check := d.checkOf(c, d.MaxDelay)
+		check.DryRun = true
+		verdict, err := d.Store.Take(ctx, []limiter.Check{check}, 1)
+		if err != nil {
+			return
+		}
+		if verdict.Wait == limiter.Never {
+			c.Verdict.Wait = limiter.Never
+			return
+		}
+		refilledAt = now.Add(verdict.Wait)
+		d.refusals.noteRefill(c, refilledAt)
 	}
+	c.Verdict.Wait = max(c.Verdict.Wait, refilledAt.Sub(now))
 }
 
 // refusalAmong returns the enforced charge with the longest wait, or nil if none is throttled.

@@ -7,7 +7,13 @@
 //  5. pace: how long is the client held, or told to wait?
 //
 // An Assessor takes the first three steps, which need no counts and change
-// nothing. The webhook, explain and simulate all use it. A Decider adds the last two.
+// nothing. The webhook, explain and simulate all use it. A Decider adds the last two,
+// and leaves the fifth to the package pacing.
+//
+// Locking: the first three steps read only immutable values. The lockouts, the local
+// receipts and the ongoing refusals each have a mutex, which is never held together with
+// another or during a call to the store. Beyond that, the tries of one attempt are
+// decided one at a time on each replica.
 package admission
 
 import (
@@ -28,16 +34,20 @@ type Decider struct {
 	Assessor
 
 	Store limiter.Store
+	// StoreIsShared says that other replicas count in Store too.
+	StoreIsShared bool
+
 	Clock clock.PassiveClock
 
 	// MaxDelay is the longest that a request is held, and MaxRetryAfter the
 	// longest that a client is told to wait, unless a policy has its own.
 	MaxDelay, MaxRetryAfter time.Duration
 
-	// Lockouts has the budgets that are shut.
+	// Lockouts has the budgets that are locked out.
 	Lockouts lockout.Table
 
-	receipts receipts
+	receipts localReceipts
+	refusals ongoingRefusals
 	pacing   pacing.State
 }
 

@@ -65,6 +65,14 @@ func (s *Server) Do(command ...string) string {
 	return strings.TrimSpace(string(output))
 }
 
+// Calls returns how often clients have sent a command.
+func (s *Server) Calls(command string) int {
+	_, rest, _ := strings.Cut(s.Do("INFO", "commandstats"), "cmdstat_"+command+":calls=")
+	count, _, _ := strings.Cut(rest, ",")
+	calls, _ := strconv.Atoi(count) // the server lists only the commands that it has run
+	return calls
+}
+
 func (s *Server) await(answer OmegaMatcher, command ...string) {
 	GinkgoHelper()
 	Eventually(func() string { return s.Do(command...) }, 30*time.Second, 20*time.Millisecond).Should(answer, s.Log)

@@ -31,27 +31,30 @@ func attemptOf(w *policy.Write) (attempt, bool) {
 	return attempt{w.Resource.Subresource, old.UID, old.ResourceVersion, w.Operation}, true
 }
 
-// A payment is one budget's, for one attempt.
+// A payment names what one budget has paid for one attempt.
 type payment struct {
 	attempt
 	group, key string
 }
 
-type receipt struct {
+type localReceipt struct {
+	// turn is when the write may go ahead, which is later than its payment if it was held.
 	turn, validUntil time.Time
 	amount           int
 }
 
-// receipts remembers the payments that have just been made.
-type receipts struct {
+// localReceipts remembers the payments that this replica has just made. It is all that a
+// lone replica needs, and keeps receipts that last for seconds out of the bucket table and
+// the checkpoint. Replicas that share a store also claim a storeReceipt.
+type localReceipts struct {
 	mu        sync.Mutex
-	paid      map[payment]receipt
+	paid      map[payment]localReceipt
 	deciding  map[attempt]chan struct{}
 	nextPrune time.Time
 }
 
 // lock lets only one decision on an attempt run at a time.
-func (r *receipts) lock(a attempt) {
+func (r *localReceipts) lock(a attempt) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for decided := r.deciding[a]; decided != nil; decided = r.deciding[a] {
@@ -60,12 +63,12 @@ func (r *receipts) lock(a attempt) {
 		r.mu.Lock()
 	}
 	if r.deciding == nil {
-		r.deciding, r.paid = map[attempt]chan struct{}{}, map[payment]receipt{}
+		r.deciding, r.paid = map[attempt]chan struct{}{}, map[payment]localReceipt{}
 	}
 	r.deciding[a] = make(chan struct{})
 }
 
-func (r *receipts) unlock(a attempt) {
+func (r *localReceipts) unlock(a attempt) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	close(r.deciding[a])
@@ -75,13 +78,14 @@ func (r *receipts) unlock(a attempt) {
 // unpaid removes the charges that are already paid for a, and returns how long it is
 // until the latest turn that they paid for. A repeat cannot share a turn that is
 // further away than it may be held. One that stores more bytes pays for the rest.
-func (r *receipts) unpaid(a attempt, charges []Charge, now time.Time, maxHold time.Duration) (_ []Charge, hold time.Duration) {
+func (r *localReceipts) unpaid(a attempt, charges []Charge, now time.Time, maxHold time.Duration) (_ []Charge, hold time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for i := range charges {
 		c := &charges[i]
 		if paid := r.paid[payment{a, c.Policy.BucketGroup, c.Key}]; now.Before(paid.validUntil) && paid.turn.Sub(now) <= maxHold {
-			hold, c.Cost, c.paid = max(hold, paid.turn.Sub(now)), c.Cost-paid.amount, paid.amount
+			hold = max(hold, paid.turn.Sub(now))
+			c.Cost, c.paid = c.Cost-paid.amount, paid.amount
 		}
 	}
 	charges = slices.DeleteFunc(charges, func(c Charge) bool { return c.Cost <= 0 })
@@ -89,16 +93,17 @@ func (r *receipts) unpaid(a attempt, charges []Charge, now time.Time, maxHold ti
 }
 
 // issue records that the charges of an admitted decision are paid for a.
-func (r *receipts) issue(a attempt, d *Decision, now time.Time) {
+func (r *localReceipts) issue(a attempt, d *Decision, now time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if now.After(r.nextPrune) {
-		maps.DeleteFunc(r.paid, func(_ payment, paid receipt) bool { return now.After(paid.validUntil) })
+		maps.DeleteFunc(r.paid, func(_ payment, paid localReceipt) bool { return now.After(paid.validUntil) })
 		r.nextPrune = now.Add(receiptLife)
 	}
 	for i := range d.Charges {
-		c, paid := &d.Charges[i], receipt{turn: now, validUntil: now.Add(d.Hold + receiptLife)}
-		if paid.amount = c.paid + c.Cost; c.Policy.Enforces() {
+		c := &d.Charges[i]
+		paid := localReceipt{turn: now, validUntil: now.Add(d.Hold + receiptLife), amount: c.paid + c.Cost}
+		if c.Policy.Enforces() {
 			paid.turn = now.Add(c.Verdict.Delay)
 		}
 		r.paid[payment{a, c.Policy.BucketGroup, c.Key}] = paid
