@@ -1,6 +1,9 @@
 package limiter
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // A bucket is the state of one key. Times are microseconds since the Unix epoch.
 type bucket struct {
@@ -16,10 +19,26 @@ type bucket struct {
 	// lag is how far the clock has stepped back from at.
 	lag int64
 
-	// refusedUntil only orders eviction.
-	refusedUntil int64
+	// These two change no answer. They say which buckets to keep when room is short,
+	// and are small so that an entry of the table still fits one cache line.
+	refusedUntil unixSecond
+	keyTenant    keyTenantID
 
 	window *slidingWindow
+}
+
+// A unixSecond is a time that is rounded up to a second.
+type unixSecond uint32
+
+const microsPerSecond = int64(time.Second / time.Microsecond)
+
+func unixSecondOf(micros int64) unixSecond {
+	return unixSecond(min(max(0, ceilDiv(micros, microsPerSecond)), math.MaxUint32))
+}
+
+// refusingFor returns for about how much longer the bucket's last refusal stands.
+func (b *bucket) refusingFor(now int64) int64 {
+	return max(0, int64(b.refusedUntil)*microsPerSecond-now)
 }
 
 // weigh answers a request without charging for it. A nil bucket is a new one.
@@ -56,8 +75,9 @@ func (r *rule) weigh(b *bucket, now, cost int64) Verdict {
 		wait = r.weighSlidingWindow(b, at, cost)
 	}
 	if wait > 0 {
-		b.refusedUntil = min(at+wait, renewal)
-		return Verdict{Wait: time.Duration(b.refusedUntil-now) * time.Microsecond}
+		until := min(at+wait, renewal)
+		b.refusedUntil = unixSecondOf(until)
+		return Verdict{Wait: time.Duration(until-now) * time.Microsecond}
 	}
 	return Verdict{Delay: time.Duration(delay) * time.Microsecond}
 }
@@ -65,7 +85,7 @@ func (r *rule) weigh(b *bucket, now, cost int64) Verdict {
 // charge spends cost from a bucket that weigh has just found room in.
 func (r *rule) charge(b *bucket, now, cost int64) {
 	if now >= r.renewal(b) {
-		*b = bucket{at: now}
+		*b = bucket{at: now, keyTenant: b.keyTenant}
 	}
 	at := max(now, b.at)
 	switch r.algorithm {

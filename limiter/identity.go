@@ -3,6 +3,7 @@ package limiter
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"hash/fnv"
 	"hash/maphash"
 )
 
@@ -47,4 +48,16 @@ func tenantIDOf(tenant string) tenantID {
 	}
 	sum := sha256.Sum256([]byte(tenant))
 	return tenantID(binary.BigEndian.Uint64(sum[:]))
+}
+
+// A keyTenantID is a hash of a Check's KeyTenant, or zero for none. Saved counts keep it.
+type keyTenantID uint32
+
+func keyTenantIDOf(c *Check) keyTenantID {
+	if c.KeyTenant == "" || c.Tenant != "" {
+		return 0
+	}
+	hash := fnv.New32a()
+	_, _ = hash.Write([]byte(c.KeyTenant)) // a hash never fails
+	return keyTenantID(hash.Sum32())
 }

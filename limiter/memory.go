@@ -21,6 +21,7 @@ type MemoryOptions struct {
 
 	// MaxBuckets bounds the number of buckets. Past it, the tenant that holds
 	// the most gives up a thirty-second of its buckets, from its largest groups.
+	// Within a group, the KeyTenant that holds the most gives up its buckets first.
 	// Idle buckets go first, and buckets that are refusing go last.
 	MaxBuckets int
 
@@ -114,7 +115,8 @@ func (m *Memory) Take(_ context.Context, checks []Check, cost int) (Verdict, err
 	var few [4]place
 	places := slices.Grow(few[:0], len(checks))[:len(checks)]
 	for {
-		if m.locate(checks, cost, places); len(places) == 1 && m.repeatRefusal(&places[0]) {
+		m.locate(checks, cost, places)
+		if len(places) == 1 && m.repeatRefusal(&places[0]) {
 			return Combine(checks), nil
 		}
 		if lock(places) {
@@ -138,7 +140,11 @@ func (m *Memory) Take(_ context.Context, checks []Check, cost int) (Verdict, err
 		p := &places[i]
 		if verdict.Admitted() && p.check.Verdict.Admitted() && !p.check.DryRun {
 			b := m.findOrInsert(p)
-			if p.rule.charge(b, now, p.cost); m.portable {
+			p.rule.charge(b, now, p.cost)
+			if b.keyTenant == 0 {
+				b.keyTenant = keyTenantIDOf(p.check)
+			}
+			if m.portable {
 				m.noteUnsaved(b.expires)
 			}
 		}

@@ -56,13 +56,15 @@ func (m *Memory) Adopt(c *Check, cost int) {
 		if !r.weigh(ours, now, int64(cost)).Admitted() {
 			return bucket{}, false
 		}
-		return r.refusing(now, int64(cost), min(c.Verdict.Wait.Microseconds(), r.refill())), true
+		b := r.refusing(now, int64(cost), min(c.Verdict.Wait.Microseconds(), r.refill()))
+		b.keyTenant = keyTenantIDOf(c)
+		return b, true
 	})
 }
 
 // refusing returns a bucket that has room for a cost only after a wait.
 func (r *rule) refusing(now, cost, wait int64) bucket {
-	b := bucket{at: now, used: r.limit - cost + 1, refusedUntil: now + wait}
+	b := bucket{at: now, used: r.limit - cost + 1, refusedUntil: unixSecondOf(now + wait)}
 	switch r.algorithm {
 	case TokenBucket, LeakyBucket:
 		b.used = (r.capacity-cost)*r.period + wait*r.limit

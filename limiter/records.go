@@ -11,12 +11,20 @@ import (
 // records. A record is its portableID, used, at, expires and refusedUntil, and its
 // number of slots, each a count and a time.
 //
+// A group with no records adds to the group before it: in the place of a name it has the
+// keyTenantID of each of that group's records. It is optional, and release 0.2.0, which
+// did not write it, reads it as an empty group.
+//
 // Hashes are big-endian. Every other number is a signed varint. Times are in
 // microseconds: the first since the Unix epoch, and the others since the first.
 const (
 	recordsVersion = 1
 
 	minRecordBytes = 16 + 5
+	keyTenantBytes = 4
+
+	// maxGroupOverhead is the most that a group takes beside its name and its records.
+	maxGroupOverhead = 2*binary.MaxVarintLen32 + 8
 )
 
 // A record is a bucket outside its store.
@@ -24,6 +32,9 @@ type record struct {
 	group *groupName
 	id    portableID
 	bucket
+
+	// turn is how many records of the same owner are saved before this one.
+	turn int
 }
 
 // An encoder takes records for as long as they fit.
@@ -35,8 +46,9 @@ type encoder struct {
 }
 
 type encodedGroup struct {
-	header, records []byte
-	count           int64
+	name                *groupName
+	records, keyTenants []byte
+	count               int64
 }
 
 func newEncoder(now int64, maxBytes int) *encoder {
@@ -46,21 +58,27 @@ func newEncoder(now int64, maxBytes int) *encoder {
 // add reports false if the record does not fit.
 func (e *encoder) add(r *record) bool {
 	g, known := e.byName[r.group]
-	needed := 0
+	hasKeyTenants, needed := r.group.tenant == 0, 0
 	if !known {
-		header := append(binary.AppendVarint(nil, int64(len(r.group.name))), r.group.name...)
-		g = &encodedGroup{header: binary.BigEndian.AppendUint64(header, uint64(r.group.tenant))}
-		needed = len(g.header) + binary.MaxVarintLen32
+		g = &encodedGroup{name: r.group}
+		needed = len(r.group.name) + maxGroupOverhead
+		if hasKeyTenants {
+			needed += maxGroupOverhead
+		}
 	}
-	records := e.appendRecord(g.records, r)
-	if needed += len(records) - len(g.records); needed > e.room {
+	records, keyTenants := e.appendRecord(g.records, r), g.keyTenants
+	if hasKeyTenants {
+		keyTenants = binary.BigEndian.AppendUint32(keyTenants, uint32(r.keyTenant))
+	}
+	needed += len(records) - len(g.records) + len(keyTenants) - len(g.keyTenants)
+	if needed > e.room {
 		return false
 	}
 	if !known {
 		e.groups, e.byName[r.group] = append(e.groups, g), g
 	}
 	e.room -= needed
-	g.records = records
+	g.records, g.keyTenants = records, keyTenants
 	g.count++
 	return true
 }
@@ -71,7 +89,7 @@ func (e *encoder) appendRecord(data []byte, r *record) []byte {
 		slots = r.window.slots
 	}
 	data = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(data, r.id[0]), r.id[1])
-	for _, n := range [...]int64{r.used, r.at - e.now, r.expires - e.now, max(0, r.refusedUntil-e.now), int64(len(slots))} {
+	for _, n := range [...]int64{r.used, r.at - e.now, r.expires - e.now, r.refusingFor(e.now), int64(len(slots))} {
 		data = binary.AppendVarint(data, n)
 	}
 	for _, s := range slots {
@@ -83,9 +101,17 @@ func (e *encoder) appendRecord(data []byte, r *record) []byte {
 func (e *encoder) bytes() []byte {
 	data := binary.AppendVarint([]byte{recordsVersion}, e.now)
 	for _, g := range e.groups {
-		data = append(binary.AppendVarint(append(data, g.header...), g.count), g.records...)
+		data = append(appendGroupHeader(data, *g.name, g.count), g.records...)
+		if len(g.keyTenants) > 0 {
+			data = appendGroupHeader(data, groupName{name: string(g.keyTenants)}, 0)
+		}
 	}
 	return data
+}
+
+func appendGroupHeader(data []byte, group groupName, records int64) []byte {
+	data = append(binary.AppendVarint(data, int64(len(group.name))), group.name...)
+	return binary.AppendVarint(binary.BigEndian.AppendUint64(data, uint64(group.tenant)), records)
 }
 
 // A decoder keeps its first error, and then returns zeros.
@@ -100,21 +126,39 @@ func decodeRecords(data []byte) (records []record, err error) {
 		return nil, fmt.Errorf("they have version %d, and this program knows version %d", version, recordsVersion)
 	}
 	saved := d.number(0, 1<<56)
+	lastGroupStart := 0
 	for d.err == nil && len(d.rest) > 0 {
 		group := &groupName{name: string(d.take(d.number(0, int64(len(d.rest)))))}
 		group.tenant = tenantID(d.hash())
-		for range d.number(0, int64(len(d.rest)/minRecordBytes)) {
+		count := d.number(0, int64(len(d.rest)/minRecordBytes))
+		if count == 0 {
+			d.setKeyTenants(records[lastGroupStart:], []byte(group.name))
+		}
+		lastGroupStart = len(records)
+		for range count {
 			records = append(records, d.record(group, saved))
 		}
 	}
 	return records, d.err
 }
 
+func (d *decoder) setKeyTenants(records []record, ids []byte) {
+	if d.check(len(ids) == keyTenantBytes*len(records)); d.err != nil {
+		return
+	}
+	for i := range records {
+		records[i].keyTenant = keyTenantID(binary.BigEndian.Uint32(ids[i*keyTenantBytes:]))
+	}
+}
+
 // record refuses what would break the arithmetic.
 func (d *decoder) record(group *groupName, saved int64) record {
 	time := func() int64 { return saved + d.number(-1<<56, 1<<56) }
 	r := record{group: group, id: portableID{d.hash(), d.hash()}}
-	r.used, r.at, r.expires, r.refusedUntil = d.number(0, 1<<62), time(), time(), time()
+	r.used, r.at, r.expires = d.number(0, 1<<62), time(), time()
+	if refusedUntil := time(); refusedUntil > saved {
+		r.refusedUntil = unixSecondOf(refusedUntil)
+	}
 
 	window, inSlots := &slidingWindow{}, int64(0)
 	for range d.number(0, 2*maxSlots) {

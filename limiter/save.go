@@ -28,59 +28,72 @@ func (m *Memory) noteUnsaved(expires int64) {
 // hold the name of each group, but only hashes of keys and tenants. Every later
 // version of this package can read them.
 //
-// If not all buckets fit, the tenants take turns, and all groups without a tenant
-// count as one. Each saves its refusing buckets first, and then those that take
-// longest to refill. Dropped says how many buckets of each group were left out.
+// If not all buckets fit, their owners take turns. An owner is a Tenant, or a KeyTenant
+// of the groups that have no Tenant, and all buckets with neither have one owner. Each
+// saves its refusing buckets first, and then those that take longest to refill. Dropped
+// says how many buckets of each group were left out.
 func (m *Memory) Save(maxBytes int) (data []byte, dropped map[string]int, err error) {
 	if !m.portable {
 		return nil, nil, errNotPortable
 	}
 	m.unsavedUntil.Store(0)
 	now := m.now()
-	queues, live := m.queueRecords(now, maxBytes/minRecordBytes)
+	records, dropped := m.recordsToSave(now, maxBytes/minRecordBytes)
 
 	e := newEncoder(now, maxBytes)
-	for len(queues) > 0 {
-		for i, queue := range queues {
-			if queues[i] = nil; e.add(&queue[0]) {
-				queues[i] = queue[1:]
-				live[queue[0].group.name]--
-			}
+	for i := range records {
+		if !e.add(&records[i]) {
+			break
 		}
-		queues = slices.DeleteFunc(queues, func(queue []record) bool { return len(queue) == 0 })
+		dropped[records[i].group.name]--
 	}
-	maps.DeleteFunc(live, func(_ string, left int) bool { return left == 0 })
-	return e.bytes(), live, nil
+	maps.DeleteFunc(dropped, func(_ string, left int) bool { return left == 0 })
+	return e.bytes(), dropped, nil
 }
 
-// queueRecords returns a queue of up to so many records for each tenant, in the
-// order of saving, and the number of buckets that still count in each group.
-func (m *Memory) queueRecords(now int64, most int) (queues [][]record, live map[string]int) {
-	refusing := func(r *record) int64 { return min(1, max(0, r.refusedUntil-now)) }
-	best := func(records []record) []record {
-		slices.SortFunc(records, func(a, b record) int {
-			return cmp.Or(cmp.Compare(refusing(&b), refusing(&a)), cmp.Compare(b.expires, a.expires), cmp.Compare(a.id[0], b.id[0]))
-		})
-		return records[:min(len(records), most+1)]
-	}
-	byTenant, live := map[tenantID][]record{}, map[string]int{}
+// recordsToSave returns the first so many records in the order of saving, and the number
+// of buckets that still count in each group. It never holds a copy of the whole table.
+func (m *Memory) recordsToSave(now int64, most int) (records []record, live map[string]int) {
+	live = map[string]int{}
 	for g := range m.allGroups() {
 		name := &groupName{g.name, g.tenant}
 		for i := range g.shards {
-			before := byTenant[g.tenant]
-			records := m.appendRecords(before, name, &g.shards[i], now)
-			if live[g.name] += len(records) - len(before); len(records) > 2*most {
-				records = best(records)
+			before := len(records)
+			records = m.appendRecords(records, name, &g.shards[i], now)
+			live[g.name] += len(records) - before
+			if len(records) > 2*most {
+				records = firstInTurns(records, most, now)
 			}
-			byTenant[g.tenant] = records
 		}
 	}
-	for _, tenant := range slices.Sorted(maps.Keys(byTenant)) {
-		if records := byTenant[tenant]; len(records) > 0 {
-			queues = append(queues, best(records))
-		}
+	return firstInTurns(records, most, now), live
+}
+
+// firstInTurns sorts records into the order of saving, and keeps the first so many.
+func firstInTurns(records []record, most int, now int64) []record {
+	byWorth := func(a, b *record) int {
+		return cmp.Or(cmp.Compare(min(1, b.refusingFor(now)), min(1, a.refusingFor(now))), cmp.Compare(b.expires, a.expires), cmp.Compare(a.id[0], b.id[0]))
 	}
-	return queues, live
+	slices.SortFunc(records, func(a, b record) int { return byWorth(&a, &b) })
+
+	type owner struct {
+		tenant    tenantID
+		keyTenant keyTenantID
+	}
+	turnsTaken := map[owner]int{}
+	for i := range records {
+		r := &records[i]
+		o := owner{r.group.tenant, r.keyTenant}
+		r.turn = turnsTaken[o]
+		turnsTaken[o]++
+	}
+	slices.SortFunc(records, func(a, b record) int {
+		if a.turn != b.turn {
+			return cmp.Compare(a.turn, b.turn)
+		}
+		return byWorth(&a, &b)
+	})
+	return records[:min(len(records), most)]
 }
 
 func (m *Memory) appendRecords(records []record, group *groupName, s *shard, now int64) []record {
@@ -88,7 +101,7 @@ func (m *Memory) appendRecords(records []record, group *groupName, s *shard, now
 	defer s.Unlock()
 	for e := range s.buckets.all() {
 		if e.expires > now {
-			r := record{group, m.portableID(e.id), e.bucket}
+			r := record{group: group, id: m.portableID(e.id), bucket: e.bucket}
 			if e.window != nil {
 				r.window = &slidingWindow{slices.Clone(e.window.slots)}
 			}

@@ -100,6 +100,23 @@ var _ = Describe("A portable Memory", func() {
 		Expect(string(data)).NotTo(MatchRegexp("alice|team-b|greedy"))
 	})
 
+	It("lets no key tenant take another's room in a group that they share, however often it is saved", func() {
+		store := newStore()
+		modest := limiter.Check{KeyTenant: "team-b", Group: "shared", Key: "alice", Limit: daily}
+		take(store, modest, 1)
+		for restart := range 3 {
+			for i := range 2000 {
+				take(store, limiter.Check{KeyTenant: "greedy", Group: "shared", Key: strconv.Itoa(restart*2000 + i/2), Limit: daily}, 2)
+			}
+			next := newStore()
+			Expect(move(store, next)).To(HaveKey("shared"))
+			store = next
+		}
+		Expect(remaining(store, modest)).To(Equal(1))
+		data, _, _ := store.Save(1 << 20)
+		Expect(string(data)).NotTo(MatchRegexp("team-b|greedy"))
+	})
+
 	It("says how long its unsaved charges last", func() {
 		store := newStore()
 		take(store, limiter.Check{Limit: daily}, 1)

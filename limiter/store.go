@@ -3,6 +3,10 @@
 // A request is checked against any number of limits and charged to all of them
 // or to none. The arithmetic is in integers and the clock ticks in
 // microseconds, so every store gives the same answers.
+//
+// Locking: a [Memory] splits each group of buckets into shards, each with a mutex. A
+// request locks its shards in one fixed order. Whoever removes buckets or groups first
+// takes the store's tidying mutex, and never takes it while holding a shard.
 package limiter
 
 import (
@@ -59,6 +63,11 @@ type Check struct {
 	// many calls give the same time. It must be given from that time on: a bucket that
 	// has been charged since without it may keep what it has used.
 	ResetAt time.Time
+
+	// KeyTenant says whose the Key is, in a Group that has no Tenant. When a Memory is
+	// full or does not fit in a Save, the owners of such keys get equal room, so making
+	// many keys wins no room from others. It is no part of the bucket's name.
+	KeyTenant string
 
 	// DryRun makes Take weigh the check as usual, and never charge it.
 	DryRun bool

@@ -76,7 +76,7 @@ func (d *Decider) weigh(ctx context.Context, w *policy.Write, charges []Charge, 
 		c.Verdict = limiter.Verdict{}
 		if !d.checkLockout(c, w) {
 			check := d.checkOf(c, maxHold)
-			check.DryRun = w.DryRun
+			check.KeyTenant, check.DryRun = c.Budget.Tenant(w), w.DryRun
 			checks = append(checks, check)
 		}
 	}

@@ -55,12 +55,12 @@ func attemptReceipt(a attempt, maxDelay time.Duration) storeReceipt {
 
 // claims returns a check for each charge. It passes only if the receipt holds no more
 // than the charge knows to be paid, and then records the charge's whole cost.
-func (r storeReceipt) claims(charges []Charge) []limiter.Check {
+func (r storeReceipt) claims(w *policy.Write, charges []Charge) []limiter.Check {
 	checks := make([]limiter.Check, len(charges))
 	for i := range charges {
 		c := &charges[i]
 		checks[i] = limiter.Check{
-			Group: c.Policy.BucketGroup, Tenant: c.Policy.Namespace, Key: c.Key + r.subject,
+			Group: c.Policy.BucketGroup, Tenant: c.Policy.Namespace, Key: c.Key + r.subject, KeyTenant: c.Budget.Tenant(w),
 			Limit: limiter.Limit{Algorithm: limiter.FixedWindow, Requests: c.paid + c.Cost, Period: r.life(c)}, Cost: c.Cost,
 			Shadow: c.isBan(),
 		}
@@ -73,7 +73,7 @@ func (d *Decider) takeOnce(ctx context.Context, w *policy.Write, charges []Charg
 	for try := 1; ; try++ {
 		var claims []limiter.Check
 		if try <= maxClaims {
-			claims = receipt.claims(charges)
+			claims = receipt.claims(w, charges)
 		}
 		hold, err := d.weigh(ctx, w, charges, maxHold, claims)
 		if err != nil {
@@ -86,7 +86,7 @@ func (d *Decider) takeOnce(ctx context.Context, w *policy.Write, charges []Charg
 		if !lostClaim && (refusal == nil || !d.refusals.mayHavePaid(refusal, receipt, w.At, d.Clock.Now())) {
 			return d.conclude(ctx, w, charges, maxHold, hold), nil
 		}
-		deducted, err := d.deductPaid(ctx, charges, receipt)
+		deducted, err := d.deductPaid(ctx, w, charges, receipt)
 		if err != nil {
 			return Decision{}, err
 		}
@@ -99,8 +99,8 @@ func (d *Decider) takeOnce(ctx context.Context, w *policy.Write, charges []Charg
 }
 
 // deductPaid takes off each charge what its receipt holds, and reports whether that changed any.
-func (d *Decider) deductPaid(ctx context.Context, charges []Charge, receipt storeReceipt) (deducted bool, err error) {
-	checks, balances := receipt.claims(charges), make([]limiter.Balance, len(charges))
+func (d *Decider) deductPaid(ctx context.Context, w *policy.Write, charges []Charge, receipt storeReceipt) (deducted bool, err error) {
+	checks, balances := receipt.claims(w, charges), make([]limiter.Balance, len(charges))
 	for i := range checks {
 		checks[i].DryRun, checks[i].Balance = true, &balances[i]
 	}

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,6 +41,23 @@ func (b Budget) Value(kind PartKind) string {
 		}
 	}
 	return ""
+}
+
+// Tenant returns who answers for the budget of a write when a store is short of room. That
+// is a namespace wherever one can be told, so that its many accounts or objects count as
+// one. It is "" for a budget that all writers share.
+func (b Budget) Tenant(w *Write) string {
+	if namespace := b.Value(PartNamespace); namespace != "" {
+		return namespace
+	}
+	if len(b) == 0 || len(b) == 1 && b[0].Kind == PartResource {
+		return ""
+	}
+	home, _, _ := ServiceAccount(w.User)
+	if b.Value(PartUser) != "" {
+		return cmp.Or(home, w.User)
+	}
+	return cmp.Or(w.TargetNamespace(), home, w.User)
 }
 
 // with adds a part, unless it is empty or another dimension has added it already.
