@@ -17,8 +17,8 @@ const (
 
 // decodeCreate decodes the review of a create without scanning its object, which is
 // nearly all of the body and which few policies read. It reads up to the object, and
-// from the object's end. It reports false unless both parts are spelled exactly as
-// the API server spells them, field by field.
+// from the object's end. It reports false unless both parts are written exactly as
+// the API server writes them, field by field.
 //
 // An object cannot pass any of its own text for the second part, because that part
 // must run to the very end of the body, and the API server writes that end itself.
@@ -65,8 +65,8 @@ func readHead(c *cursor, w *policy.Write) (uid string) {
 	w.User = string(c.field(`,"operation":"CREATE","userInfo":{"username":`))
 	c.optionalField(`,"uid":`)
 	if c.skip(`,"groups":`) {
-		const usualGroups = 3
-		w.Groups = make([]string, 0, usualGroups)
+		list, _, _ := bytes.Cut(c.rest, []byte(`"]`))
+		w.Groups = make([]string, 0, countStrings(list)+1) // the cut has taken the last quote
 		c.list(func(group []byte) { w.Groups = append(w.Groups, string(group)) })
 	}
 	if c.skip(`,"extra":`) {

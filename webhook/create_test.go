@@ -11,6 +11,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"pgregory.net/rapid"
 
@@ -112,15 +113,20 @@ var _ = Describe("The review of a create", func() {
 		Entry("with white space", `"dryRun":false`, `"dryRun": false`),
 	)
 
-	DescribeTable("has its labels or its owner decoded only for a policy that reads them", func(spec string, labels bool, owner, budget string) {
+	DescribeTable("has its labels or its owner decoded only for a policy that reads them", func(spec string, readsLabels bool, owner, budget string) {
 		_, w, err := decodeReview(slices.Clone(podReview))
 		Expect(err).NotTo(HaveOccurred())
+		labelsRead := false
+		w.Content.ReadLabels = func(object []byte) labels.Labels {
+			labelsRead = true
+			return readLabels(object)
+		}
 		p := policytest.Compile("", "p", spec)
 		decision, err := policytest.NewDecider(policytest.NewClock()).Decide(GinkgoT().Context(), policy.NewSnapshot([]*policy.Policy{p}), w)
 		Expect(err).NotTo(HaveOccurred())
 		Expect(decision.Charges).To(HaveLen(1))
 		Expect(decision.Charges[0].Budget.Describe(p)).To(ContainSubstring(budget))
-		Expect(w.Object.Labels != nil).To(Equal(labels))
+		Expect(labelsRead).To(Equal(readsLabels))
 		Expect(w.Object.Owner.Name).To(Equal(owner))
 	},
 		Entry("by user", "per: [User]", false, "", "admin"),

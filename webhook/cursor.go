@@ -2,7 +2,7 @@ package webhook
 
 import "unicode/utf8"
 
-// A cursor reads JSON whose exact spelling is known. It fails on anything else,
+// A cursor reads JSON whose exact text is known. It fails on anything else,
 // however valid, and then reads nothing more.
 type cursor struct {
 	rest   []byte

@@ -5,29 +5,30 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/internal/policy"
 )
 
-func readLabels(object []byte) map[string]string {
-	return metadataField[map[string]string](object, "labels")
-}
-
 func readOwner(object []byte) policy.Owner {
-	return policy.ControllerOf(metadataField[[]metav1.OwnerReference](object, "ownerReferences"))
+	var owner controller
+	_ = json.Unmarshal(metadataField(object, "ownerReferences"), &owner, lenient()) // it fails if there is no such field
+	return policy.Owner(owner)
 }
 
-// metadataField reads an object only as far as one field of its metadata. The API
-// server has validated that, so there is no error that a client could cause.
-func metadataField[Value any](object []byte, name string) (value Value) {
+// metadataField reads an object only as far as one field of its metadata, and returns
+// the part of the object that is the field's value, or nil. The API server has validated
+// the metadata, so there is no error that a client could cause.
+func metadataField(object []byte, name string) []byte {
 	dec := jsontext.NewDecoder(bytes.NewBuffer(object), lenient())
-	if seek(dec, "metadata") && seek(dec, name) {
-		// Decoding straight from dec would allocate a 4 kB cache of strings. Unmarshal takes one from a pool.
-		raw, _ := dec.ReadValue()
-		_ = json.Unmarshal(raw, &value, lenient())
+	if !seek(dec, "metadata") || !seek(dec, name) {
+		return nil
 	}
-	return value
+	value, err := dec.ReadValue()
+	if err != nil {
+		return nil
+	}
+	end := int(dec.InputOffset())
+	return object[end-len(value) : end]
 }
 
 // seek enters the next value, and stops before its field of a name. It reports false if there is none.

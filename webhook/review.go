@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -18,6 +17,9 @@ import (
 const (
 	reviewVersion = "admission.k8s.io/v1"
 	reviewKind    = "AdmissionReview"
+
+	// beforeValue has the characters that can stand between a field's name and its value.
+	beforeValue = ": \t\r\n"
 )
 
 // A review is the part of an AdmissionReview that a decision needs. The
@@ -40,7 +42,7 @@ type request struct {
 	Operation   v1alpha1.Operation `json:"operation"`
 	UserInfo    struct {
 		Username string           `json:"username"`
-		Groups   []string         `json:"groups"`
+		Groups   groups           `json:"groups"`
 		Extra    located[ignored] `json:"extra"`
 	} `json:"userInfo"`
 	Object    *object `json:"object"`
@@ -65,15 +67,15 @@ type object struct {
 }
 
 type metadata struct {
-	Name                       string                  `json:"name"`
-	UID                        string                  `json:"uid"`
-	ResourceVersion            string                  `json:"resourceVersion"`
-	DeletionTimestamp          string                  `json:"deletionTimestamp"`
-	DeletionGracePeriodSeconds int64                   `json:"deletionGracePeriodSeconds"`
-	Labels                     map[string]string       `json:"labels"`
-	Finalizers                 []string                `json:"finalizers"`
-	OwnerReferences            []metav1.OwnerReference `json:"ownerReferences"`
+	Name                       string     `json:"name"`
+	UID                        string     `json:"uid"`
+	ResourceVersion            string     `json:"resourceVersion"`
+	DeletionTimestamp          string     `json:"deletionTimestamp"`
+	DeletionGracePeriodSeconds int64      `json:"deletionGracePeriodSeconds"`
+	Finalizers                 finalizers `json:"finalizers"`
+	Controller                 controller `json:"ownerReferences"`
 
+	Labels        ignored `json:"labels"` // read only for a policy that needs them
 	Annotations   ignored `json:"annotations"`
 	ManagedFields ignored `json:"managedFields"`
 }
@@ -92,7 +94,7 @@ func (l *located[T]) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	return err
 }
 
-func (l *located[T]) in(body []byte) []byte { return bytes.TrimLeft(body[l.start:l.end], ": \t\r\n") }
+func (l *located[T]) in(body []byte) []byte { return bytes.TrimLeft(body[l.start:l.end], beforeValue) }
 
 // ignored passes over a value in one step. The decoder passes over a field
 // that it does not know token by token, which is slower.
@@ -174,17 +176,15 @@ func decodeWhole(body []byte) (uid string, w *policy.Write, err error) {
 		Content: policy.Content{
 			Review: condition.Review{Request: r.Request.in(body), Object: q.Object.in(body), OldObject: q.OldObject.in(body)},
 			Extra:  q.UserInfo.Extra.in(body),
+
+			ReadLabels: readLabels,
 		},
 	}
 	// Only here does deleteOptions mean anything. In another object it is the client's own data.
 	if w.Resource.IsEviction() && q.Object != nil {
-		var eviction struct {
-			DeleteOptions *metav1.DeleteOptions `json:"deleteOptions"`
-		}
-		if err := json.Unmarshal(q.Object.in(body), &eviction, lenient()); err != nil {
+		if err := setEviction(w); err != nil {
 			return "", nil, err
 		}
-		w.SetEviction(eviction.DeleteOptions)
 	}
 	if old := q.OldObject; old != nil {
 		if w.Name == "" { // one item of a collection that is being deleted
@@ -193,6 +193,22 @@ func decodeWhole(body []byte) (uid string, w *policy.Write, err error) {
 		w.Unchanged = q.Object != nil && bytes.Equal(q.Object.in(body), old.in(body))
 	}
 	return q.UID, w, nil
+}
+
+// setEviction gives a write the options in its Eviction object.
+func setEviction(w *policy.Write) error {
+	var eviction struct {
+		DeleteOptions struct {
+			metav1.DeleteOptions
+			DryRun hasItems `json:"dryRun"` // hides the field of the same name above
+		} `json:"deleteOptions"`
+	}
+	if err := json.Unmarshal(w.Content.Object, &eviction, lenient()); err != nil {
+		return err
+	}
+	w.SetEviction(&eviction.DeleteOptions.DeleteOptions)
+	w.DryRun = w.DryRun || bool(eviction.DeleteOptions.DryRun)
+	return nil
 }
 
 func (r *review) validate() error {
@@ -225,19 +241,16 @@ func (o *object) reduce() *policy.Object {
 		return nil
 	}
 	m := &o.metadata
-	slices.Sort(m.Finalizers)
 	return &policy.Object{
 		UID:             m.UID,
 		ResourceVersion: m.ResourceVersion,
-		Labels:          m.Labels,
-		Owner:           policy.ControllerOf(m.OwnerReferences),
-		// A client can add copies of a finalizer even to a terminating object.
-		Finalizers:    len(slices.Compact(m.Finalizers)),
-		Terminating:   m.DeletionTimestamp != "",
-		InGracePeriod: m.DeletionGracePeriodSeconds > 0,
-		Orphans:       slices.Contains(m.Finalizers, metav1.FinalizerOrphanDependents),
-		Foreground:    slices.Contains(m.Finalizers, metav1.FinalizerDeleteDependents),
-		Size:          int(o.end - o.start),
+		Owner:           policy.Owner(m.Controller),
+		Finalizers:      len(m.Finalizers.distinct),
+		Terminating:     m.DeletionTimestamp != "",
+		InGracePeriod:   m.DeletionGracePeriodSeconds > 0,
+		Orphans:         m.Finalizers.orphans,
+		Foreground:      m.Finalizers.foreground,
+		Size:            int(o.end - o.start),
 	}
 }
 

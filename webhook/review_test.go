@@ -18,6 +18,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -83,7 +84,7 @@ func reduceStandard(raw runtime.RawExtension, o *metav1.PartialObjectMetadata) *
 		return nil
 	}
 	reduced := &policy.Object{
-		UID: string(o.UID), ResourceVersion: o.ResourceVersion, Labels: o.Labels, Finalizers: sets.New(o.Finalizers...).Len(),
+		UID: string(o.UID), ResourceVersion: o.ResourceVersion, Labels: o.Labels, Finalizers: min(policy.MaxFinalizers, sets.New(o.Finalizers...).Len()),
 		Terminating: o.DeletionTimestamp != nil, Size: len(raw.Raw), InGracePeriod: ptr.Deref(o.DeletionGracePeriodSeconds, 0) > 0,
 		Orphans: slices.Contains(o.Finalizers, "orphan"), Foreground: slices.Contains(o.Finalizers, "foregroundDeletion"),
 	}
@@ -98,13 +99,13 @@ func drawText() *rapid.Generator[string] {
 }
 
 func drawObject(t *rapid.T) runtime.RawExtension {
-	text, labels := drawText(), rapid.MapOfN(drawText(), drawText(), 0, 3)
+	text, texts := drawText(), rapid.MapOfN(drawText(), drawText(), 0, 3)
 	if rapid.IntRange(0, 3).Draw(t, "absent") == 0 {
 		return runtime.RawExtension{}
 	}
-	object := &corev1.ConfigMap{Data: labels.Draw(t, "data"), ObjectMeta: metav1.ObjectMeta{
+	object := &corev1.ConfigMap{Data: texts.Draw(t, "data"), ObjectMeta: metav1.ObjectMeta{
 		Name: text.Draw(t, "name"), UID: types.UID(text.Draw(t, "uid")), ResourceVersion: text.Draw(t, "version"),
-		Labels: labels.Draw(t, "labels"), Annotations: labels.Draw(t, "annotations"), Finalizers: rapid.SliceOfN(text, 0, 10).Draw(t, "finalizers"),
+		Labels: texts.Draw(t, "labels"), Annotations: texts.Draw(t, "annotations"), Finalizers: rapid.SliceOfN(text, 0, 40).Draw(t, "finalizers"),
 		DeletionTimestamp:          rapid.Ptr(rapid.Just(metav1.NewTime(storetest.Start())), true).Draw(t, "deletion"),
 		DeletionGracePeriodSeconds: rapid.Ptr(rapid.Int64Range(0, 30), true).Draw(t, "grace"),
 	}}
@@ -179,15 +180,31 @@ func expectSame(g Gomega, body []byte, got, want *policy.Write) {
 	g.Expect(utiljson.Unmarshal(body, &whole)).To(Succeed())
 	g.Expect(utiljson.Unmarshal(whole.Request, &request)).To(Succeed())
 	want.Content.Request, want.Content.Extra = whole.Request, request.UserInfo.Extra
+	expectSameLabels(g, got, got.Content.Object, want.Object)
+	expectSameLabels(g, got, got.Content.OldObject, want.OldObject)
+	got.Content.ReadLabels = nil
 	if got.Content.ReadOwner != nil { // a create, of whose object no policy reads more than this
-		want.Object = &policy.Object{Labels: want.Object.Labels, Owner: want.Object.Owner, Size: want.Object.Size}
-		g.Expect(got.Labels()).To(Equal(want.Labels()))
+		want.Object = &policy.Object{Owner: want.Object.Owner, Size: want.Object.Size}
 		g.Expect(got.Owner()).To(Equal(want.Owner()))
 		c := &got.Content
 		g.Expect(json.Valid(slices.Concat(c.Request, c.RequestEnd))).To(BeTrue())
 		c.Request, c.RequestEnd = slices.Concat(c.Request, []byte(`,"object":`), c.Object, c.RequestEnd), nil
 	}
 	g.Expect(got).To(Equal(want))
+}
+
+// expectSameLabels compares the labels in an object's JSON with the wanted object's, and then takes them out of that.
+func expectSameLabels(g Gomega, got *policy.Write, object []byte, want *policy.Object) {
+	if want == nil {
+		return
+	}
+	index := got.Content.ReadLabels(object).(*labelIndex)
+	g.Expect(index.starts).To(HaveLen(len(want.Labels)))
+	for _, key := range append(slices.Collect(maps.Keys(want.Labels)), "", "metadata", "absent") {
+		g.Expect(index.Has(key)).To(Equal(labels.Set(want.Labels).Has(key)), key)
+		g.Expect(index.Get(key)).To(Equal(want.Labels[key]), key)
+	}
+	want.Labels = nil
 }
 
 var _ = It("decodes a review as Kubernetes' own decoder does, in any order of fields", func() {

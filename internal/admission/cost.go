@@ -4,12 +4,14 @@ import (
 	"errors"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/policy"
 )
 
 // maxFreeFinalizers bounds free clean-up: an object can carry thousands of
-// finalizers, and each removal stores a revision.
+// finalizers, and each removal stores a revision. It is under policy.MaxFinalizers.
 const maxFreeFinalizers = 8
 
 const kib = 1024
@@ -46,10 +48,10 @@ func storesObject(w *policy.Write) bool {
 // state such as pending-install. Helm does not retry that write, and refuses to
 // upgrade a release that is left pending.
 func endsHelmOperation(w *policy.Write) bool {
-	isPending := func(o *policy.Object) bool { return strings.HasPrefix(o.Labels["status"], "pending-") }
+	isPending := func(l labels.Labels) bool { return strings.HasPrefix(l.Get("status"), "pending-") }
 	return w.Operation == v1alpha1.OperationUpdate && strings.HasPrefix(w.Name, "sh.helm.release.v1.") &&
 		(w.Resource == policy.Resource{Name: "secrets"} || w.Resource == policy.Resource{Name: "configmaps"}) &&
-		w.OldObject != nil && w.OldObject.Labels["owner"] == "helm" && isPending(w.OldObject) && w.Object != nil && !isPending(w.Object)
+		w.OldLabels().Get("owner") == "helm" && isPending(w.OldLabels()) && w.Object != nil && !isPending(w.Labels())
 }
 
 // isCleanUp reports whether w only helps to remove an object that is already terminating.

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 
@@ -9,6 +10,7 @@ import (
 	admissionreview "k8s.io/api/admission/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"sluice.dev/sluice/internal/policy/condition"
@@ -21,18 +23,33 @@ type Content struct {
 	// Extra is userInfo.extra, or empty if there is none.
 	Extra []byte
 
-	// Each of these is set while the write's Object lacks that field, and decodes it from JSON.
-	ReadLabels func(object []byte) map[string]string
-	ReadOwner  func(object []byte) Owner
+	// ReadLabels is set if the labels of the write's objects are only in their JSON.
+	ReadLabels func(object []byte) labels.Labels
+	// ReadOwner is set while the owner of the write's Object is only in its JSON.
+	ReadOwner func(object []byte) Owner
 
-	input *condition.Input // made for the first policy that has conditions
+	// Each of these is made for the first policy that needs it.
+	labels, oldLabels labels.Labels
+	input             *condition.Input
 }
 
-// userExtra returns the values of a key with commas between them.
+// userExtra returns the values of a key with commas between them, or "" if the user has
+// no such key. It decodes no other key, because there can be very many.
 func (c *Content) userExtra(key string) string {
-	var extra map[string][]string
-	_ = json.Unmarshal(c.Extra, &extra, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) // if there is none, the key is absent
-	return strings.Join(extra[key], ",")
+	lenient := json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	dec := jsontext.NewDecoder(bytes.NewBuffer(c.Extra), lenient)
+	_, err := dec.ReadToken()
+	for err == nil && dec.PeekKind() == '"' {
+		name, _ := dec.ReadToken() // after an error, the next read fails too
+		isWanted := name.String() == key
+		var value jsontext.Value
+		if value, err = dec.ReadValue(); isWanted {
+			var values []string
+			_ = json.Unmarshal(value, &values, lenient) // the API server sends only lists of strings
+			return strings.Join(values, ",")
+		}
+	}
+	return ""
 }
 
 func (c *compiler) conditions(path *field.Path) *condition.Set {
@@ -50,15 +67,15 @@ func (c *compiler) conditions(path *field.Path) *condition.Set {
 
 func (p *Policy) meetsConditions(w *Write, labelsOf NamespaceLabels) (bool, error) {
 	if w.Content.input == nil {
-		var labels map[string]string
+		var namespaceLabels map[string]string
 		if namespace := w.TargetNamespace(); namespace != "" {
-			labels = labelsOf(namespace)
+			namespaceLabels = labelsOf(namespace)
 		}
 		review := w.Content.Review
 		if review.Request == nil {
 			review.Request = requestOf(w)
 		}
-		w.Content.input = condition.NewInput(review, w.TargetNamespace(), labels)
+		w.Content.input = condition.NewInput(review, w.TargetNamespace(), namespaceLabels)
 	}
 	return p.conditions.Match(w.Content.input)
 }

@@ -99,10 +99,10 @@ func perNamespaceLabel(kind PartKind, key string) dimension {
 // cannot choose its own budget.
 func perObjectLabel(kind PartKind, key string) dimension {
 	return func(b Budget, w *Write, _ NamespaceLabels) Budget {
-		if old := w.OldObject; old != nil && old.Labels[key] != "" {
-			return b.with(kind, old.Labels[key])
+		if value := w.OldLabels().Get(key); value != "" {
+			return b.with(kind, value)
 		}
-		if value := w.Labels()[key]; value != "" {
+		if value := w.Labels().Get(key); value != "" {
 			return b.with(kind, value)
 		}
 		return perUser(b, w)

@@ -8,58 +8,63 @@ import (
 	"sluice.dev/sluice/api/v1alpha1"
 )
 
-// An index finds the few among many policies that may match a write. Each policy
-// is filed under some traits, of which every write that it matches has one.
+// An index finds the few among many policies that may match a write. Each policy is
+// listed under some keys, and every write that the policy matches has one of them.
 type index struct {
-	filed   map[trait][]int // the positions of the policies, in order
-	unfiled []int
-	// kinds and labels say which traits are worth looking up.
-	kinds  [traitKinds]bool
+	// byKey and unindexed hold the positions of policies, in order.
+	byKey     map[indexKey][]int
+	unindexed []int
+	size      int
+
+	// kinds and labels say which keys are worth looking up.
+	kinds  [keyKinds]bool
 	labels []string
 }
 
-// A trait is a fact of a write.
-type trait struct {
-	kind       traitKind
-	key, value string // only a label has a key
+// An indexKey is a fact of a write.
+type indexKey struct {
+	kind         keyKind
+	label, value string // only a namespaceLabelKey has a label
 }
 
-type traitKind int
+type keyKind int
 
 const (
-	userTrait      traitKind = iota
-	homeTrait                // the namespace of a service account
-	groupTrait               // one of the user's groups
-	resourceTrait            // without its group and subresource
-	namespaceTrait           // a label of the write's namespace
-	traitKinds
+	userKey             keyKind = iota
+	accountNamespaceKey         // the namespace of a service account
+	groupKey                    // one of the user's groups
+	resourceKey                 // the resource, without its group and subresource
+	namespaceLabelKey           // a label of the write's namespace
+	keyKinds
 )
 
+// newIndex lists each policy under those of its keys that the fewest other policies have.
 func newIndex(policies []*Policy) *index {
-	filings, crowd := make([][][]trait, len(policies)), map[trait]int{}
+	choices, policiesWith := make([][][]indexKey, len(policies)), map[indexKey]int{}
 	for i, p := range policies {
-		filings[i] = p.filings()
-		for _, t := range slices.Concat(filings[i]...) {
-			crowd[t]++
+		choices[i] = p.indexKeys()
+		for _, key := range slices.Concat(choices[i]...) {
+			policiesWith[key]++
 		}
 	}
-	company := func(traits []trait) (most int) {
-		for _, t := range traits {
-			most = max(most, crowd[t])
+	largestBucket := func(keys []indexKey) (most int) {
+		for _, key := range keys {
+			most = max(most, policiesWith[key])
 		}
 		return most
 	}
 
-	x := &index{filed: map[trait][]int{}}
-	for i, choices := range filings {
-		if len(choices) == 0 {
-			x.unfiled = append(x.unfiled, i)
+	x := &index{byKey: map[indexKey][]int{}, size: len(policies)}
+	for i := range policies {
+		if len(choices[i]) == 0 {
+			x.unindexed = append(x.unindexed, i)
 			continue
 		}
-		for _, t := range slices.MinFunc(choices, func(a, b []trait) int { return company(a) - company(b) }) {
-			x.filed[t], x.kinds[t.kind] = append(x.filed[t], i), true
-			if t.kind == namespaceTrait && !slices.Contains(x.labels, t.key) {
-				x.labels = append(x.labels, t.key)
+		for _, key := range slices.MinFunc(choices[i], func(a, b []indexKey) int { return largestBucket(a) - largestBucket(b) }) {
+			x.byKey[key] = append(x.byKey[key], i)
+			x.kinds[key.kind] = true
+			if key.kind == namespaceLabelKey && !slices.Contains(x.labels, key.label) {
+				x.labels = append(x.labels, key.label)
 			}
 		}
 	}
@@ -68,63 +73,70 @@ func newIndex(policies []*Policy) *index {
 
 // find appends the positions of the policies that may match w, in order.
 func (x *index) find(positions []int, w *Write, labelsOf NamespaceLabels) []int {
-	positions = append(positions, x.unfiled...)
-	look := func(kind traitKind, key, value string) {
+	positions = append(positions, x.unindexed...)
+	look := func(kind keyKind, label, value string) {
 		if x.kinds[kind] {
-			positions = append(positions, x.filed[trait{kind, key, value}]...)
+			positions = append(positions, x.byKey[indexKey{kind, label, value}]...)
 		}
 	}
-	look(resourceTrait, "", w.Resource.Name)
-	look(userTrait, "", w.User)
-	if home, _, ok := ServiceAccount(w.User); ok {
-		look(homeTrait, "", home)
+	look(resourceKey, "", w.Resource.Name)
+	look(userKey, "", w.User)
+	if namespace, _, ok := ServiceAccount(w.User); ok {
+		look(accountNamespaceKey, "", namespace)
 	}
 	for _, group := range w.Groups {
-		look(groupTrait, "", group)
+		look(groupKey, "", group)
+		if len(positions) > 2*x.size { // a user can have one group any number of times
+			positions = sortedSet(positions)
+		}
 	}
 	if namespace := w.TargetNamespace(); namespace != "" && len(x.labels) > 0 {
 		labels := labelsOf(namespace)
-		for _, key := range x.labels {
-			look(namespaceTrait, key, labels[key])
+		for _, label := range x.labels {
+			look(namespaceLabelKey, label, labels[label])
 		}
 	}
+	return sortedSet(positions)
+}
+
+func sortedSet(positions []int) []int {
 	slices.Sort(positions)
 	return slices.Compact(positions)
 }
 
-// filings returns each set of traits that the policy could be filed under.
-func (p *Policy) filings() [][]trait {
-	filings := append(labelTraits(p.Spec.NamespaceSelector), p.Subjects.traits(), resourceTraits(p.Rules))
-	return slices.DeleteFunc(filings, func(traits []trait) bool { return len(traits) == 0 })
+// indexKeys returns each set of keys that the policy could be listed under.
+func (p *Policy) indexKeys() [][]indexKey {
+	choices := append(labelKeys(p.Spec.NamespaceSelector), p.Subjects.indexKeys(), resourceKeys(p.Rules))
+	return slices.DeleteFunc(choices, func(keys []indexKey) bool { return len(keys) == 0 })
 }
 
-func labelTraits(s *v1alpha1.LabelSelector) (filings [][]trait) {
+func labelKeys(s *v1alpha1.LabelSelector) (choices [][]indexKey) {
 	if s == nil {
 		return nil
 	}
-	for _, key := range slices.Sorted(maps.Keys(s.MatchLabels)) {
-		filings = append(filings, []trait{{namespaceTrait, key, string(s.MatchLabels[key])}})
+	for _, label := range slices.Sorted(maps.Keys(s.MatchLabels)) {
+		choices = append(choices, []indexKey{{namespaceLabelKey, label, string(s.MatchLabels[label])}})
 	}
 	for _, r := range s.MatchExpressions {
 		if r.Operator == v1alpha1.LabelIn {
-			var traits []trait
+			var keys []indexKey
 			for _, value := range r.Values {
-				traits = append(traits, trait{namespaceTrait, r.Key, string(value)})
+				keys = append(keys, indexKey{namespaceLabelKey, r.Key, string(value)})
 			}
-			filings = append(filings, traits)
+			choices = append(choices, keys)
 		}
 	}
-	return filings
+	return choices
 }
 
-// traits returns nil if a pattern can fit writers with no trait in common.
-func (s Subjects) traits() (traits []trait) {
+// indexKeys returns nil if a pattern can fit writers that have no key in common.
+func (s Subjects) indexKeys() (keys []indexKey) {
 	for _, user := range s.Users {
-		switch home, _, isAccount := ServiceAccount(user); {
+		switch namespace, _, isAccount := ServiceAccount(user); {
 		case !strings.Contains(user, Wildcard):
-			traits = append(traits, trait{kind: userTrait, value: user})
-		case isAccount && !strings.Contains(home, Wildcard):
-			traits = append(traits, trait{kind: homeTrait, value: home})
+			keys = append(keys, indexKey{kind: userKey, value: user})
+		case isAccount && !strings.Contains(namespace, Wildcard):
+			keys = append(keys, indexKey{kind: accountNamespaceKey, value: namespace})
 		default:
 			return nil
 		}
@@ -133,21 +145,21 @@ func (s Subjects) traits() (traits []trait) {
 		if strings.Contains(group, Wildcard) {
 			return nil
 		}
-		traits = append(traits, trait{kind: groupTrait, value: group})
+		keys = append(keys, indexKey{kind: groupKey, value: group})
 	}
-	return traits
+	return keys
 }
 
-// resourceTraits returns nil if a rule has a wildcard for its resource.
-func resourceTraits(rules []Rule) (traits []trait) {
+// resourceKeys returns nil if a rule has a wildcard for its resource.
+func resourceKeys(rules []Rule) (keys []indexKey) {
 	for _, r := range rules {
-		for _, spelled := range r.Resources {
-			name, _, _ := strings.Cut(spelled, "/")
+		for _, resource := range r.Resources {
+			name, _, _ := strings.Cut(resource, "/")
 			if name == Wildcard {
 				return nil
 			}
-			traits = append(traits, trait{kind: resourceTrait, value: name})
+			keys = append(keys, indexKey{kind: resourceKey, value: name})
 		}
 	}
-	return traits
+	return keys
 }

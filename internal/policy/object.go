@@ -2,18 +2,23 @@ package policy
 
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 )
+
+// MaxFinalizers is as far as an object's finalizers need to be counted.
+const MaxFinalizers = 16
 
 // An Object is the metadata of what is written.
 type Object struct {
 	UID             string
 	ResourceVersion string
-	Labels          map[string]string
-	Owner           Owner
-	Finalizers      int // how many different ones
-	Terminating     bool
-	InGracePeriod   bool
+	// Labels is nil in a review. Read them through Write.Labels and Write.OldLabels.
+	Labels        map[string]string
+	Owner         Owner
+	Finalizers    int // how many different ones, up to MaxFinalizers
+	Terminating   bool
+	InGracePeriod bool
 	// Orphans and Foreground mark the finalizers that a deletion's Propagation adds or removes.
 	Orphans, Foreground bool
 	// Size is the length of the object's JSON, or zero if that is not known.
@@ -35,15 +40,31 @@ func ControllerOf(owners []metav1.OwnerReference) Owner {
 	return Owner{}
 }
 
-// Labels returns the labels of the new object, which it decodes on first use.
-func (w *Write) Labels() map[string]string {
-	if w.Object == nil {
-		return nil
+// Labels returns the labels of the new object, which it reads on first use. They
+// are empty if there is no such object.
+func (w *Write) Labels() labels.Labels {
+	if w.Content.labels == nil {
+		w.Content.labels = w.Content.labelsOf(w.Object, w.Content.Object)
 	}
-	if c := &w.Content; c.ReadLabels != nil {
-		w.Object.Labels, c.ReadLabels = c.ReadLabels(c.Object), nil
+	return w.Content.labels
+}
+
+// OldLabels is Labels for the old object.
+func (w *Write) OldLabels() labels.Labels {
+	if w.Content.oldLabels == nil {
+		w.Content.oldLabels = w.Content.labelsOf(w.OldObject, w.Content.OldObject)
 	}
-	return w.Object.Labels
+	return w.Content.oldLabels
+}
+
+func (c *Content) labelsOf(object *Object, json []byte) labels.Labels {
+	switch {
+	case object == nil:
+		return labels.Set(nil)
+	case c.ReadLabels == nil:
+		return labels.Set(object.Labels)
+	}
+	return c.ReadLabels(json)
 }
 
 // Owner returns the owner of the new object, which it decodes on first use, or else of the old one.

@@ -65,7 +65,7 @@ func selectsObject(s labels.Selector, w *Write) bool {
 	if w.Object == nil && w.OldObject == nil {
 		return s.Matches(labels.Set(nil))
 	}
-	return w.Object != nil && s.Matches(labels.Set(w.Labels())) || w.OldObject != nil && s.Matches(labels.Set(w.OldObject.Labels))
+	return w.Object != nil && s.Matches(w.Labels()) || w.OldObject != nil && s.Matches(w.OldLabels())
 }
 
 // OnlyNamespace returns the one namespace that the policy is bound to, if it is.
