@@ -16,9 +16,9 @@ ARCHITECTURES ?= amd64 arm64
 DOWNLOAD_URL ?=
 # make release writes to $(DIST)/release, and make push to $(DIST)/push.
 DIST ?= dist
-# Passed to go test, such as TEST_ARGS='./test/e2e -ginkgo.focus=certificates'.
+# Has make test run go test with these arguments, such as TEST_ARGS='./test/integration -ginkgo.focus=Certificates'.
 TEST_ARGS ?=
-# How many clusters share the end-to-end specs, which mostly wait. Each needs about 2 GiB.
+# How many clusters share the specs that need an API server, which mostly wait. Each needs about 2 GiB.
 CLUSTERS ?= 3
 # Passed to make test-node's specs, such as NODE_ARGS=-ginkgo.focus=rollout.
 NODE_ARGS ?=
@@ -31,6 +31,7 @@ DRILL_ARGS ?= -picture docs/drill.svg
 
 TOOLS := $(CURDIR)/.tools
 KUBERNETES := $(TOOLS)/kubernetes-$(KUBERNETES_VERSION)
+ETCD := $(TOOLS)/bin/etcd
 HELM := $(TOOLS)/kubernetes-helm-4.2.0
 HELM3 := $(TOOLS)/kubernetes-helm-3.19.0
 VALKEY := $(TOOLS)/valkey-server-9.1.0
@@ -49,7 +50,7 @@ RUN := env
 # Every file of a release has this time, so that two runs give the same bytes.
 RELEASE := env VERSION=$(VERSION) RELEASE_TIME=2000-01-01T00:00:00Z
 
-.PHONY: help build image release push check-registry test demo demo-cluster drill bench fuzz generate picture verify lint
+.PHONY: help build image release push check-registry test test-all demo demo-cluster drill bench fuzz generate picture verify lint
 
 help: ## List the targets
 	@awk -F ':.*## ' 'NF == 2 { printf "%-14s %s\n", $$1, $$2 }' Makefile
@@ -81,34 +82,54 @@ push: check-registry $(addsuffix /.installed,$(PACKAGERS)) ## Publish the image 
 check-registry:
 	@hack/release/check-registry.sh '$(REGISTRY)'
 
-test: $(addsuffix /.installed,$(KUBERNETES) $(HELM) $(VALKEY) $(PROMETHEUS) $(PROMTOOL)) $(TOOLS)/bin/helm3 ## Run every spec
+# What a cluster of test/internal/cluster needs. It finds Sluice in bin, so that several clusters do not each build it.
+CLUSTER := build $(ETCD) $(KUBERNETES)/.installed $(HELM)/.installed
+SPEC_TOOLS := $(CLUSTER) $(addsuffix /.installed,$(VALKEY) $(PROMETHEUS) $(PROMTOOL)) $(TOOLS)/bin/helm3
+# These have a tier or a module of their own.
+NOT_UNIT := test/integration,test/e2e,test/upgrade,test/node,test/bench,hack/compat
+REPORTS := bin/reports
+# make lint does the vetting, which would otherwise analyse every dependency again for each kind of build.
+GINKGO := go tool ginkgo --vet=off --timeout=30m --output-dir=$(REPORTS)
+
+# $(call specs,LABELS,SUITES) runs the three tiers and any further SUITES of real processes, as far as they pass a label filter.
+# Those suites do without the race detector, which would not see into Sluice's process.
+define specs
+rm -rf $(REPORTS)
+$(GINKGO) --label-filter='$(1)' --json-report=unit.json --race -r --skip-package=$(NOT_UNIT)
+go -C hack/compat test -vet=off -count=1 ./... -ginkgo.label-filter='$(1)'
+$(GINKGO) --label-filter='$(1)' --json-report=integration.json --procs=$(CLUSTERS) --race test/integration
+$(GINKGO) --label-filter='$(1)' --json-report=e2e.json --procs=$(CLUSTERS) test/e2e $(2)
+go run ./hack/slowest $(REPORTS)/*.json
+endef
+
+test: $(SPEC_TOOLS) ## Run the specs that are not labelled slow
 ifeq ($(TEST_ARGS),)
-	go test -race -count=1 -p=1 -timeout=20m -skip=TestEndToEnd ./... -test.v
-	go -C hack/compat test -race -count=1 ./... -test.v
-	go build -o /dev/null ./cmd/sluice # once, so that the clusters do not each compile it
-	go tool ginkgo --race --procs=$(CLUSTERS) --timeout=50m ./test/e2e
+	$(call specs,!slow)
 else
-	go test -race -count=1 -p=1 -timeout=60m $(TEST_ARGS) -test.v
+	go test -race -vet=off -count=1 -p=1 -timeout=60m $(TEST_ARGS) -test.v
 endif
 
+test-all: $(SPEC_TOOLS) ## Run every spec that needs no root
+	$(call specs,,test/upgrade)
+
 .PHONY: test-node node-packages
-test-node: node-packages $(addsuffix /.installed,$(KUBERNETES) $(VALKEY) $(GORELEASER) $(PACKAGERS)) ## Run Sluice's image on a real node; needs root on x86-64 Linux
+test-node: node-packages $(ETCD) $(addsuffix /.installed,$(KUBERNETES) $(VALKEY) $(GORELEASER) $(PACKAGERS)) ## Run Sluice's image on a real node; needs root on x86-64 Linux
 	go mod download
-	go test -tags=node -count=1 -timeout=40m ./test/node -test.v -ginkgo.v $(NODE_ARGS)
+	go test -vet=off -tags=node -count=1 -timeout=40m ./test/node -test.v -ginkgo.v $(NODE_ARGS)
 
 node-packages:
 	hack/install-node-packages.sh
 
-demo: $(KUBERNETES)/.installed $(HELM)/.installed ## Flood a local cluster under each algorithm
+demo: $(CLUSTER) ## Flood a local cluster under each algorithm
 	go run ./test/demo
 
-demo-cluster: build $(KUBERNETES)/.installed $(HELM)/.installed ## Run a local cluster with Sluice until interrupted
+demo-cluster: $(CLUSTER) ## Run a local cluster with Sluice until interrupted
 	go run ./test/demo -stay
 
-drill: $(KUBERNETES)/.installed $(HELM)/.installed ## Replay incidents without Sluice and with the starting policies
+drill: $(CLUSTER) $(TOOLS)/bin/etcdctl ## Replay incidents without Sluice and with the starting policies
 	go run ./test/drill $(DRILL_ARGS)
 
-bench: $(addsuffix /.installed,$(KUBERNETES) $(HELM) $(VALKEY)) ## Measure Sluice beside its peers
+bench: $(CLUSTER) $(VALKEY)/.installed ## Measure Sluice beside its peers
 	go -C test/bench run . $(BENCH)
 
 fuzz: ## Fuzz each parser for FUZZ_TIME
@@ -125,17 +146,14 @@ picture: ## Draw the README's picture with the real limiter
 verify: ## Fail if a generated file or go.mod is out of date, or on a break with the latest release
 	hack/verify.sh
 
-lint: $(LINT)/.installed $(HELM)/.installed ## Run go vet, golangci-lint and helm lint
-	go vet -tags=node ./...
-	go -C test/bench vet ./...
-	go -C hack/compat vet ./...
+lint: $(LINT)/.installed $(HELM)/.installed ## Run golangci-lint, which includes go vet, and helm lint
 	$(RUN) golangci-lint run ./...
 	cd test/bench && golangci-lint run ./...
 	cd hack/compat && golangci-lint run ./...
 	$(RUN) helm lint --strict --kube-version $(KUBERNETES_VERSION) charts/sluice charts/sluice-policies
 
 $(KUBERNETES)/.installed:
-	hack/install-tools.sh $(@D) kubernetes-server=$(KUBERNETES_VERSION) kubernetes-client=$(KUBERNETES_VERSION) etcd=3.4.16
+	hack/install-tools.sh $(@D) kubernetes-server=$(KUBERNETES_VERSION) kubernetes-client=$(KUBERNETES_VERSION)
 	@touch $@
 
 $(TOOLS)/%/.installed:
@@ -147,3 +165,10 @@ $(TOOLS)/bin/helm3: $(HELM3)/.installed
 
 $(TOOLS)/bin/controller-gen: hack/tools/go.mod
 	go -C hack/tools build -o $@ sigs.k8s.io/controller-tools/cmd/controller-gen
+
+# conda-forge's etcd is 3.4, with which the API server reports no object counts.
+$(ETCD): hack/etcd/go.mod
+	go -C hack/etcd build -o $@ go.etcd.io/etcd/server/v3
+
+$(TOOLS)/bin/etcdctl: hack/etcd/go.mod
+	go -C hack/etcd build -o $@ go.etcd.io/etcd/etcdctl/v3

@@ -27,7 +27,7 @@ from_go() {
 }
 
 from_envtest() {
-  echo "Downloading etcd, kube-apiserver and kubectl with setup-envtest. It has no kube-controller-manager, so the specs that need one are skipped."
+  echo "Downloading kube-apiserver and kubectl with setup-envtest. It has no kube-controller-manager, so the specs that need one are skipped."
   download=$(go run sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3 use "${version%.*}.x" --bin-dir "$dir" -p path) ||
     fail "setup-envtest could not get Kubernetes ${version%.*} for $platform. It needs to reach GitHub."
   chmod -R u+w "$dir" # setup-envtest leaves a directory that rm could not empty

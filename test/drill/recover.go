@@ -4,17 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"os/exec"
 
 	"sluice.dev/sluice/test/internal/cluster"
 )
 
 // recoverEtcd takes the runbook's steps for an etcd that is full, and checks that writes work again.
 func recoverEtcd(ctx context.Context, c *cluster.Cluster) error {
-	if _, missing := exec.LookPath("etcdctl"); missing != nil {
-		fmt.Println("\nThe recovery of etcd is left out:", missing)
-		return nil
-	}
 	etcdctl := func(args ...string) (string, error) {
 		return c.Run("", "etcdctl", append(args, "--endpoints="+c.EtcdURL(), "--command-timeout=2m")...)
 	}

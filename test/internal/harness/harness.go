@@ -59,6 +59,7 @@ func StartCluster() {
 
 	Kube.Cluster = Must(cluster.Start(map[string]string{
 		"admission-control-config-file": TempFile(fmt.Sprintf(admissionConfiguration, credentials)),
+		"etcd-count-metric-poll-period": "10s",
 	}))
 	DeferCleanup(Kube.Stop)
 }
