@@ -3,7 +3,6 @@ package e2e_test
 import (
 	"context"
 	"fmt"
-	"runtime"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -18,14 +17,11 @@ import (
 	. "sluice.dev/sluice/test/internal/harness"
 )
 
-var _ = Describe("Memory stays under the chart's limit", Serial, func() {
+var _ = Describe("Memory stays under the chart's limit", Label("slow"), Serial, func() {
 	var ns string
 	BeforeEach(func() { ns = NewNamespace() })
 
 	It("with the table full and 64 reviews of 12 MB at once", func() {
-		if runtime.GOOS != "linux" {
-			Skip("reading a process's memory needs Linux")
-		}
 		replica := Running()
 		for range 9 {
 			Submit(ns, "algorithm: SlidingWindow, limit: 100, period: 24h")
@@ -33,22 +29,17 @@ var _ = Describe("Memory stays under the chart's limit", Serial, func() {
 		Apply(ns, "algorithm: SlidingWindow, limit: 100, period: 24h")
 		caller := CallerOf(replica)
 		Flood(caller, 20_000, func(i int) []byte { return cluster.Review(ns, fmt.Sprint("user-", i), "") })
-		Expect(replica.Metric("sluice_buckets")).To(BeNumerically("~", 196_500, 3500), "the table must be full, but for one eviction")
+		Expect(replica.Metric("sluice_buckets")).To(BeEquivalentTo(200_000), "the table must be full")
 
 		large := cluster.Review(ns, "user-0", strings.Repeat("x", 12_000_000))
 		Together(64, func(int) int {
 			Expect(caller.Post(large)).To(BeTrue())
 			return 0
 		})
-		peak := Must(replica.PeakMemory()) >> 20
-		AddReportEntry(fmt.Sprintf("peak memory %d MiB", peak))
-		Expect(peak).To(BeNumerically("<", 256))
+		ExpectMemoryUnder(1, replica)
 	})
 
 	It("and other writes stay prompt, under the most costly conditions on the largest objects", func(ctx context.Context) {
-		if runtime.GOOS != "linux" {
-			Skip("reading a process's memory needs Linux")
-		}
 		// On a busy machine, the API server alone can take most of the usual timeout to encode these reviews.
 		replica, bystander := Running(FailClosed, "webhook.timeoutSeconds=15"), User(NewNamespace(), "bystander")
 		Apply(bystander.Namespace, "limit: 1000000, period: 1s")
@@ -95,9 +86,7 @@ var _ = Describe("Memory stays under the chart's limit", Serial, func() {
 			return 0
 		})
 		ExpectPrompt(waits, 2*time.Second)
-		peak := Must(replica.PeakMemory()) >> 20
-		AddReportEntry(fmt.Sprintf("peak memory %d MiB", peak))
-		Expect(peak).To(BeNumerically("<", 256))
+		ExpectMemoryUnder(1, replica)
 		Eventually(DegradedOf(policy)).Should(Say("ran over its cost limit"))
 	})
 })

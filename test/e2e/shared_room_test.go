@@ -1,8 +1,6 @@
 package e2e_test
 
 import (
-	"fmt"
-	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -16,11 +14,8 @@ import (
 	. "sluice.dev/sluice/test/internal/harness"
 )
 
-var _ = Describe("A tenant cannot spend shared room", Serial, func() {
+var _ = Describe("A tenant cannot spend shared room", Label("slow"), Serial, func() {
 	It("by annotating 500 policies with 250 kB each, so that a replica cannot start within its memory limit", func() {
-		if runtime.GOOS != "linux" {
-			Skip("reading a process's memory needs Linux")
-		}
 		Running()
 		tenant, padding := NewNamespace(), strings.Repeat("x", 250_000)
 		SubmitMany(500, func(int) client.Object {
@@ -31,9 +26,7 @@ var _ = Describe("A tenant cannot spend shared room", Serial, func() {
 
 		// The replica inherits this, and then lists as it must on an API server that cannot stream a list.
 		GinkgoT().Setenv("KUBE_FEATURE_WatchListClient", "false")
-		peak := Must(StartEnforcing(500).PeakMemory()) >> 20
-		AddReportEntry(fmt.Sprintf("peak memory %d MiB", peak))
-		Expect(peak).To(BeNumerically("<", 256*3/4), "the binary's own pages are part of this")
+		ExpectMemoryUnder(0.75, StartEnforcing(500)) // The binary's own pages are part of this.
 	})
 
 	It("by queueing large reviews ahead of another's", func() {

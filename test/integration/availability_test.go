@@ -54,7 +54,7 @@ var _ = Describe("The cluster keeps working", func() {
 		Create(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: ns, Name: "unlimited"}})
 	})
 
-	Context("with pods limited to 5 a second", func() {
+	Context("with pods limited to 5 a second", Label("slow"), func() {
 		pods := func(ctx context.Context, namespace string) int {
 			return len(Must(Kube.Core.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{ResourceVersion: "0"})).Items)
 		}
@@ -94,7 +94,7 @@ var _ = Describe("The cluster keeps working", func() {
 		})
 	})
 
-	It("finishes terminating a namespace whose budget is spent", func(ctx context.Context) {
+	It("finishes terminating a namespace whose budget is spent", Label("slow"), func(ctx context.Context) {
 		testproc.Require("kube-controller-manager")
 		Running()
 		held := ConfigMap(ns, "held")

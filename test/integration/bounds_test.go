@@ -34,7 +34,7 @@ var _ = Describe("Under load", Serial, func() {
 		AwaitCondition(small, "Degraded", v1alpha1.ReasonExact)
 	})
 
-	It("a replica holds 8 requests for a namespace and 32 in all", func() {
+	It("a replica holds 8 requests for a namespace and 32 in all", Label("slow"), func() {
 		// Each user's second request is held until 25s after their first. So no hold
 		// ends, and makes room for another, while requests are still arriving.
 		const namespaces, users = 5, 12
@@ -62,7 +62,7 @@ var _ = Describe("Under load", Serial, func() {
 		Expect(held).To(Equal([namespaces]int{8, 8, 8, 8, 0}))
 	})
 
-	It("stalled connections time out, and hold up nobody", func() {
+	It("stalled connections time out, and hold up nobody", Label("slow"), func() {
 		replica := Running()
 		Apply(ns, "limit: 1, period: 1h")
 		caller := CallerOf(replica)

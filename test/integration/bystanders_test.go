@@ -16,7 +16,7 @@ import (
 	. "sluice.dev/sluice/test/internal/harness"
 )
 
-var _ = Describe("A bystander is served within 3s", func() {
+var _ = Describe("A bystander is served within 3s", Label("slow"), func() {
 	const bound = 3 * time.Second
 	var (
 		tenant  string

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/timing"
 	"sluice.dev/sluice/test/internal/cluster"
 	. "sluice.dev/sluice/test/internal/harness"
 )
@@ -77,6 +78,8 @@ var _ = Describe("The checkpoint", func() {
 	const twentyADay = "limit: 20, period: 24h"
 
 	It("carries every budget over an upgrade and a rollout, and rests while nothing matters", func(ctx context.Context) {
+		// The two replicas below overlap for as long as the spec takes to spend a budget.
+		setIntervals(func(i *timing.Intervals) { i.Rollout = timing.Default().Rollout })
 		first, budgets, policy := Running(FailClosed), ApplyBudgets(ctx), Apply(ns, twentyADay)
 		busy := NewNamespace()
 		Apply(busy, "limit: 100, period: 1s")
@@ -108,16 +111,17 @@ var _ = Describe("The checkpoint", func() {
 		Expect(Admitted(late, 5)).To(BeZero())
 
 		By("reporting no fault for longer than a report takes, and not saving budgets that refill in a second")
-		Consistently(DegradedOf(policy), 10*time.Second, time.Second).Should(BeExact())
+		Consistently(DegradedOf(policy), intervals.Silence+intervals.Heartbeat, intervals.Status).Should(BeExact())
 		quiet, writer := time.Now(), User(busy, "dev")
 		Consistently(func(g Gomega) {
 			g.Expect(writer.Create(ctx)).To(Succeed())
 			g.Expect(DegradedOf(policy)()).To(BeExact())
-		}, 12*time.Second, 200*time.Millisecond).Should(Succeed())
+		}, 3*intervals.Checkpoint, intervals.Tick).Should(Succeed())
 		Expect(checkpointWritesSince(quiet)).To(BeEmpty())
 	})
 
-	It("is written once in 10s under traffic, and after a crash keeps what was spent and reports the rest", func(ctx context.Context) {
+	It("is written once in its interval under traffic, and after a crash keeps what was spent and reports the rest", func(ctx context.Context) {
+		setIntervals(func(i *timing.Intervals) { i.Checkpoint = 2 * time.Second }) // well over the lag below
 		Running(FailClosed)
 		policy := Apply(ns, twentyADay+", overrides: [{name: busy, subjects: [{kind: User, name: busy}], limit: 1000}]")
 		dev, busy := User(ns, "dev"), User(ns, "busy")
@@ -132,8 +136,8 @@ var _ = Describe("The checkpoint", func() {
 			return writes
 		}).WithPolling(250 * time.Millisecond).Should(HaveLen(2))
 		const lag = 500 * time.Millisecond // between Sluice's clock and the API server's receipt
-		Expect(writes[0].Sub(spent)).To(BeNumerically("<", 10*time.Second+lag))
-		Expect(writes[1].Sub(writes[0])).To(BeNumerically(">", 10*time.Second-lag))
+		Expect(writes[0].Sub(spent)).To(BeNumerically("<", intervals.Checkpoint+lag))
+		Expect(writes[1].Sub(writes[0])).To(BeNumerically(">", intervals.Checkpoint-lag))
 
 		KillReplicas()
 		next := StartSuccessor(policy)
@@ -142,7 +146,7 @@ var _ = Describe("The checkpoint", func() {
 		ExpectTraces(next, v1alpha1.ReasonCountsLost)
 	})
 
-	It("keeps refusing budgets and then the slowest to refill when not all fit, and reports the rest", func() {
+	It("keeps refusing budgets and then the slowest to refill when not all fit, and reports the rest", Label("slow"), func() {
 		replica, otherTenant := Running(FailClosed), NewNamespace()
 		crowded := Apply(ns, "limit: 2, period: 24h, subjects: [{kind: User, name: 'user-*'}]")
 		Apply(ns, "limit: 2, period: 20m, excludeSubjects: [{kind: User, name: 'user-*'}]")

@@ -25,7 +25,7 @@ var _ = Describe("A client", func() {
 	)
 	BeforeEach(func() { replica, ns = Running(), NewNamespace() })
 
-	It("among 30 kubectl commands at once gets its turn at 2 a second", func() {
+	It("among 30 kubectl commands at once gets its turn at 2 a second", Label("slow"), func() {
 		policy, began := Apply(ns, "limit: 2, period: 1s"), time.Now()
 		failures := make([]error, 30)
 		Together(len(failures), func(i int) int {

@@ -61,7 +61,7 @@ var _ = Describe("When the cluster is in trouble, Sluice", func() {
 		Expect(logWhileWaiting).To(ContainSubstring("connection refused"), "the log must say what Sluice waits for")
 	})
 
-	It("has a ban Ready within 5s behind a bulk apply of 500 policies", func(ctx context.Context) {
+	It("has a ban Ready within 5s behind a bulk apply of 500 policies", Label("slow"), func(ctx context.Context) {
 		Running()
 		tenants := make([]string, 20)
 		for i := range tenants {

@@ -11,7 +11,7 @@ import (
 	"sluice.dev/sluice/test/internal/incident"
 )
 
-var _ = Describe("The runbook's FlowSchema", Serial, func() {
+var _ = Describe("The runbook's FlowSchema", Label("slow"), Serial, func() {
 	It("makes a frozen writer's flood wait in a queue, and leaves its neighbour alone", func(ctx context.Context) {
 		Running()
 		namespace := NewNamespace()

@@ -1,8 +1,6 @@
 package integration_test
 
 import (
-	"time"
-
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
@@ -27,7 +25,7 @@ var _ = Describe("The status reports", func() {
 		Install()
 		replicas := Start(3)
 		policy := Apply(ns, "limit: 20, period: 24h")
-		Eventually(DegradedOf(policy)).WithTimeout(time.Minute).Should(BeFault(v1alpha1.ReasonPerReplicaCounts))
+		Eventually(DegradedOf(policy)).WithTimeout(intervals.Rollout + intervals.Heartbeat + intervals.Status + slack).Should(BeFault(v1alpha1.ReasonPerReplicaCounts))
 		Eventually(func() (sum float64) {
 			for _, replica := range replicas {
 				sum += Must(replica.Metric("sluice_fault", v1alpha1.ReasonPerReplicaCounts))

@@ -44,6 +44,14 @@ var _ = Describe("A policy", func() {
 		Expect(Admitted(User(ns, "c", "ops"), 60)).To(Equal(50))
 	})
 
+	It("refills as time passes", func() {
+		Apply(ns, "limit: 10, period: 1h")
+		w := User(ns, "dev")
+		Expect(Admitted(w, 12)).To(Equal(10))
+		clock.Step(30 * time.Minute)
+		Expect(Admitted(w, 12)).To(Equal(5))
+	})
+
 	It("charges a total nothing for what another policy refused", func() {
 		Apply(ns, "limit: 3, period: 1h, per: [User]")
 		Apply(ns, "limit: 10, period: 1h, per: [Namespace]")
@@ -86,8 +94,6 @@ var _ = Describe("A policy", func() {
 	})
 
 	It("drops its buckets and its series when it is deleted", func() {
-		// Until they expire, a used replica or its checkpoint can have stray buckets of earlier specs' policies.
-		replica = Running("checkpoint.enabled=false")
 		policy := Apply(ns, "limit: 1, period: 1h")
 		Expect(Admitted(User(ns, "dev"), 2)).To(Equal(1))
 		Expect(replica.Metric("sluice_buckets")).To(BeEquivalentTo(1))
@@ -117,7 +123,7 @@ var _ = Describe("A policy", func() {
 		}
 	})
 
-	It("paces a client-go loop, which sees no error", func(ctx context.Context) {
+	It("paces a client-go loop, which sees no error", Label("slow"), func(ctx context.Context) {
 		Apply(ns, "limit: 2, period: 1s, burst: 2")
 		var waits waitRecorder
 		config := rest.CopyConfig(Kube.Config)
@@ -173,7 +179,7 @@ var _ = Describe("A policy", func() {
 			Param("command", "true").Param("stdout", "true").Do(ctx).Error()).To(BeThrottled())
 	})
 
-	It("in each of 500 namespaces has the API server make no call for any other", func() {
+	It("in each of 500 namespaces has the API server make no call for any other", Label("slow"), func() {
 		SubmitMany(499, func(i int) client.Object { return PolicyOf(LongNamespace(i), "limit: 0, period: 1h") })
 		Running()
 		Apply(ns, "limit: 0, period: 1h, "+EveryWrite)

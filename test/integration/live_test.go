@@ -98,7 +98,7 @@ var _ = Describe("Live figures", func() {
 		Apply(ns, "limit: 1, period: 24h, per: [Policy], overrides: ["+
 			"{name: first, limit: 1, subjects: [{kind: User, name: a}]}, {name: second, limit: 1, subjects: [{kind: User, name: b}]}]")
 		Expect(Admitted(User(ns, "a"), 27) + Admitted(User(ns, "b"), 32)).To(Equal(2))
-		Eventually(Sluice).WithArguments("top", "-n", ns).WithPolling(time.Second).Should(MatchRegexp(`OVERRIDE\n31 .* second\n26 .* first\n`))
+		Eventually(Sluice).WithArguments("top", "-n", ns).WithPolling(intervals.Counts).Should(MatchRegexp(`OVERRIDE\n31 .* second\n26 .* first\n`))
 	})
 
 	It("name two writers that a LeakyBucket holds, with the time", func() {
@@ -108,7 +108,7 @@ var _ = Describe("Live figures", func() {
 		Expect(Sluice("top", "-n", ns)).To(MatchRegexp(`fighter-0 \(4, held [\d.]+m?s\), fighter-1 \(4, held [\d.]+m?s\)`))
 	})
 
-	It("list 1,000 busy budgets whole, with what three replicas have seen, and say when none answers", Serial, func() {
+	It("list 1,000 busy budgets whole, with what three replicas have seen, and say when none answers", Label("slow"), Serial, func() {
 		Install("store.url="+valkeytest.Start().URL(), "replicaCount=3")
 		replicas := Start(3)
 		policy := Apply(ns, "limit: 100, period: 24h")

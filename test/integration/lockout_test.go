@@ -16,7 +16,7 @@ import (
 )
 
 var _ = Describe("A lockout", func() {
-	It("stops the deletion of an owner's objects and of a namespace, over a refill and a rollout, until a grant", func(ctx context.Context) {
+	It("stops the deletion of an owner's objects and of a namespace, over a refill and a rollout, until a grant", Label("slow"), func(ctx context.Context) {
 		testproc.Require("kube-controller-manager")
 		old, owner, doomed := Running(), Create(ConfigMap(NewNamespace(), "owner")), NewNamespace()
 		owned := owner.Namespace

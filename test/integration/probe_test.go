@@ -49,7 +49,7 @@ var _ = Describe("The probe", func() {
 		Expect(Admitted(User(ns, "dev"), 1)).To(BeZero())
 	})
 
-	It("goes through every API server, names one that cannot call Sluice, and says when one does not answer", func(ctx context.Context) {
+	It("goes through every API server, names one that cannot call Sluice, and says when one does not answer", Label("slow"), func(ctx context.Context) {
 		if runtime.GOOS != "linux" {
 			Skip("listening on " + cluster.SecondAPIServer + " needs Linux")
 		}

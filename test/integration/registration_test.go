@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"sluice.dev/sluice/internal/timing"
 	. "sluice.dev/sluice/test/internal/harness"
 )
 
@@ -42,6 +43,7 @@ var _ = Describe("The registration", func() {
 	})
 
 	DescribeTable("changes at most once a second while a tenant edits in a loop, and takes in other tenants' policies", func(ctx context.Context, replicas int) {
+		setIntervals(func(i *timing.Intervals) { i.Rewrite = timing.Default().Rewrite })
 		Install(fmt.Sprint("replicaCount=", replicas), "store.allowPerReplicaLimits=true")
 		Start(replicas)
 		restless := Apply(ns, "limit: 1, period: 1h")
@@ -74,7 +76,7 @@ var _ = Describe("The registration", func() {
 		ExpectPrompt(waits, 5*time.Second)
 	}, Entry("with one replica", 1), Entry("with two", 2))
 
-	It("is accepted and evaluated when the policies are past all of its bounds", func(ctx context.Context) {
+	It("is accepted and evaluated when the policies are past all of its bounds", Label("slow"), func(ctx context.Context) {
 		Running()
 		const namespaces, clusterPolicies = 500, 50
 		SubmitMany(namespaces+clusterPolicies, func(i int) client.Object {

@@ -14,7 +14,7 @@ import (
 	. "sluice.dev/sluice/test/internal/harness"
 )
 
-var _ = Describe("A tenant cannot spend shared room", Serial, func() {
+var _ = Describe("A tenant cannot spend shared room", Label("slow"), Serial, func() {
 	const perObject = "limit: 10, period: 24h, per: [Object]"
 
 	It("by filling the bucket table through 1,000 small policies", func() {

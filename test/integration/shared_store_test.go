@@ -129,7 +129,7 @@ var _ = Describe("Three replicas on one store", func() {
 		Eventually(DegradedOf(policy)).Should(And(BeFault(v1alpha1.ReasonCountsLost), Say("unavailable")))
 	})
 
-	It("follow a Sentinel's failover under traffic, with the counts", func() {
+	It("follow a Sentinel's failover under traffic, with the counts", Label("slow"), func() {
 		primary, url := valkeytest.StartSentinel()
 		startOn(url)
 		applyToAll("limit: 30, period: 24h, overrides: [{name: busy, subjects: [{kind: User, name: busy}], limit: 1000000}]")

@@ -18,7 +18,7 @@ import (
 )
 
 // These specs leave etcd full, so they have a cluster of their own.
-var _ = Describe("With an etcd of 128 MiB,", Serial, Ordered, ContinueOnFailure, func() {
+var _ = Describe("With an etcd of 128 MiB,", Label("slow"), Serial, Ordered, ContinueOnFailure, func() {
 	const large = 950_000
 	var (
 		flooder, neighbour *cluster.Writer
@@ -42,7 +42,7 @@ var _ = Describe("With an etcd of 128 MiB,", Serial, Ordered, ContinueOnFailure,
 		flooder, neighbour = tenant("flooder"), tenant("neighbour")
 	})
 
-	It("a storage brake only records until etcd passes its size, and within 30s refuses all but deletes", func(ctx context.Context) {
+	It("a storage brake only records until etcd passes its size, and within one reading refuses all but deletes", func(ctx context.Context) {
 		threshold := etcdSize() + 8<<20
 		brake = Create(PolicyOf("", fmt.Sprintf(`limit: 0, period: 1h, enforceWhen: {storageAbove: "%d"}, `, threshold)+
 			EveryWrite+", "+InNamespace(flooder.Namespace)))
@@ -58,7 +58,7 @@ var _ = Describe("With an etcd of 128 MiB,", Serial, Ordered, ContinueOnFailure,
 		filled := time.Now()
 		Eventually(etcdSize).WithPolling(time.Second).Should(BeNumerically(">", threshold))
 		Eventually(ctx, flooder.Create).WithTimeout(time.Minute).WithPolling(500 * time.Millisecond).Should(BeThrottled())
-		ExpectPrompt([]time.Duration{time.Since(filled)}, 30*time.Second)
+		ExpectPrompt([]time.Duration{time.Since(filled)}, intervals.Storage+slack)
 
 		Expect(rewrite(flooder, "state", 10)).To(BeThrottled())
 		Expect(flooder.CoreV1().ConfigMaps(spare.Namespace).Delete(ctx, spare.Name, metav1.DeleteOptions{})).To(Succeed())

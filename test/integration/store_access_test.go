@@ -78,6 +78,11 @@ var _ = Describe("With no more rights than the manual's ACL, Sluice counts in", 
 	})
 
 	It("a Cluster", func() {
-		expectCounting(valkeytest.StartCluster(serverLines()...), map[string][]byte{})
+		nodes, url := valkeytest.StartClusterNodes(serverLines()...)
+		for _, node := range nodes {
+			Expect(node.Do("CONFIG", "SET", "requirepass", adminPassword)).To(Equal("OK"))
+		}
+		expectCounting(url, map[string][]byte{})
+		expectNothingDenied(nodes...)
 	})
 })

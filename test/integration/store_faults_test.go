@@ -35,7 +35,7 @@ var _ = Describe("When the shared store", func() {
 	var ns string
 	BeforeEach(func() { ns = NewNamespace() })
 
-	const lossShowsWithin = 20 * time.Second
+	lossShowsWithin := intervals.StoreInspection + intervals.Status + slack
 
 	runningOn := func(url string, values ...string) *cluster.Replica {
 		return Running(append(values, "store.url="+url, FailClosed)...)
@@ -93,7 +93,7 @@ var _ = Describe("When the shared store", func() {
 		Expect(Admitted(refused, 8)).To(BeZero())
 	})
 
-	It("has a frozen Sentinel, Sluice is back on the store within 10s of a stall, and still shuts down", func() {
+	It("has a frozen Sentinel, Sluice is back on the store within 10s of a stall, and still shuts down", Label("slow"), func() {
 		primary := valkeytest.Start()
 		inUse, spare := valkeytest.StartTwoSentinelsOf(primary)
 		replica := runningOn(valkeytest.SentinelURL(inUse, spare))

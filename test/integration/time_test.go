@@ -17,9 +17,12 @@ var intervals = timing.Intervals{
 	Probe: 500 * time.Millisecond, Patience: time.Second, Rewrite: 100 * time.Millisecond,
 	Status: 200 * time.Millisecond, Counts: 500 * time.Millisecond,
 	Checkpoint: time.Second, StoreInspection: 250 * time.Millisecond,
-	Groups: 500 * time.Millisecond, Resources: time.Second,
-	Metrics: 10 * time.Second, Storage: time.Second, MetricsAfterTrouble: time.Second,
+	Resources: time.Second,
+	Metrics:   10 * time.Second, Storage: time.Second, MetricsAfterTrouble: time.Second,
 }
+
+// slack is what a busy machine may add to a wait that is made of intervals.
+const slack = 5 * time.Second
 
 // setIntervals changes the intervals of the replicas that start in the rest of the spec.
 func setIntervals(change func(*timing.Intervals)) {

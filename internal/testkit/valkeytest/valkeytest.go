@@ -120,7 +120,13 @@ func SentinelURL(first *Server, others ...*Server) string {
 // configuration, and returns its URL.
 func StartCluster(lines ...string) (url string) {
 	GinkgoHelper()
-	var nodes []*Server
+	_, url = StartClusterNodes(lines...)
+	return url
+}
+
+// StartClusterNodes is StartCluster for a spec that also needs the nodes.
+func StartClusterNodes(lines ...string) (nodes []*Server, url string) {
+	GinkgoHelper()
 	create := []string{"--cluster-yes", "--cluster", "create"}
 	for range 3 {
 		node := Start(append([]string{"cluster-enabled yes", fmt.Sprint("cluster-port ", testproc.FreePort())}, lines...)...)
@@ -130,5 +136,5 @@ func StartCluster(lines ...string) (url string) {
 	for _, node := range nodes {
 		node.await(ContainSubstring("cluster_state:ok"), "CLUSTER", "INFO")
 	}
-	return nodes[0].URL() + "?addr=" + nodes[1].Address() + "&addr=" + nodes[2].Address()
+	return nodes, nodes[0].URL() + "?addr=" + nodes[1].Address() + "&addr=" + nodes[2].Address()
 }

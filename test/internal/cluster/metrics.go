@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -11,7 +12,8 @@ import (
 )
 
 // Metric returns the sum of the counters or gauges of a name that have the
-// given label values. Where there is none, that is zero.
+// given label values. Where there is none, that is zero. With no label values a missing
+// metric is an error, so that a check for zero cannot pass on a wrong name.
 func (r *Replica) Metric(name string, labelValues ...string) (sum float64, err error) {
 	text, err := r.Scrape()
 	if err != nil {
@@ -23,6 +25,9 @@ func (r *Replica) Metric(name string, labelValues ...string) (sum float64, err e
 // SumOf is Replica.Metric for any scrape.
 func SumOf(scrape, name string, labelValues ...string) (sum float64, err error) {
 	families, err := parse(scrape)
+	if err == nil && families[name] == nil && len(labelValues) == 0 {
+		return 0, fmt.Errorf("there is no metric %s", name)
+	}
 	for _, m := range families[name].GetMetric() {
 		if hasAll(m, labelValues) {
 			sum += m.GetCounter().GetValue() + m.GetGauge().GetValue()

@@ -2,6 +2,8 @@ package harness
 
 import (
 	"context"
+	"fmt"
+	"runtime"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -59,4 +61,16 @@ func StartEnforcing(policies int) *cluster.Replica {
 	replica := Start(1)[0]
 	Eventually(replica.Metric).WithArguments("sluice_policy_ready").WithPolling(500 * time.Millisecond).Should(BeEquivalentTo(policies))
 	return replica
+}
+
+// ExpectMemoryUnder expects that a replica, which must be a process, has never had
+// so large a share of the chart's memory limit resident.
+func ExpectMemoryUnder(share float64, replica *cluster.Replica) {
+	GinkgoHelper()
+	if runtime.GOOS != "linux" {
+		Skip("reading a process's memory needs Linux")
+	}
+	peak := Must(replica.PeakMemory())
+	AddReportEntry(fmt.Sprintf("peak memory %d MiB of %d", peak>>20, replica.MemoryLimit>>20))
+	Expect(peak).To(BeNumerically("<", share*float64(replica.MemoryLimit)))
 }
