@@ -26,7 +26,7 @@ metadata:
     app.kubernetes.io/version: 0.3.0
 type: Opaque
 ---
-# The replicas share their recent faults here. It is rendered empty, so that applying it again leaves them alone.
+# Each replica keeps its record here. It is rendered empty, so that applying it again leaves those alone.
 apiVersion: v1
 kind: ConfigMap
 metadata:

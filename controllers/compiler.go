@@ -3,143 +3,169 @@ package controllers
 import (
 	"context"
 	"slices"
+	"strconv"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/clock"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/internal/admission/lockout"
 	"sluice.dev/sluice/internal/exemption"
+	"sluice.dev/sluice/internal/health"
 	"sluice.dev/sluice/internal/policy"
 	"sluice.dev/sluice/internal/policy/rawpolicy"
-	"sluice.dev/sluice/internal/server/storage"
-	"sluice.dev/sluice/internal/server/tally"
 )
 
 // maxFormerGroups keeps a tenant who edits a policy in a loop from filling the memory.
 const maxFormerGroups = 3
 
-// The compiler publishes a new snapshot whenever a policy or its circumstances change.
+// The compiler publishes a new snapshot whenever a policy or its runtime state changes.
+// It also keeps the exemptions in step with the products that the cluster runs, such as
+// a network plugin that is installed after Sluice.
 type compiler struct {
-	client     client.Reader
-	state      *State
-	exemptions func() *exemption.Table
-	tally      *tally.Tally
-	lockouts   *lockout.Table
-	storage    *storage.Gauge
-	clock      clock.PassiveClock
-	forget     func(bucketGroup string)
-	// foundPredecessor is told once whether an earlier process has written any status.
-	foundPredecessor func(bool)
-	// again asks for another run, and published for the next stage's.
-	again, published func()
+	*Options
+	published func()
 
-	lastExemptions *exemption.Table
-	formerGroups   map[types.UID][]string // of buckets, oldest first
+	apiGroups    *[]string              // that the exemptions were made for
+	formerGroups map[types.UID][]string // of buckets, oldest first
+}
+
+func newCompiler(o *Options, published func()) *compiler {
+	return &compiler{Options: o, published: published, formerGroups: map[types.UID][]string{}}
 }
 
 func (c *compiler) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
-	if c.exemptions() == nil {
-		return reconcile.Result{}, nil // nothing may be enforced before the surveyor knows what to spare
+	apiGroups := c.APIServers.Groups()
+	if apiGroups == nil {
+		return reconcile.Result{}, nil // nothing may be enforced before it is known what to spare
 	}
-	objects, err := listPolicies(ctx, c.client)
+	objects, grantObjects, err := listAll(ctx, c.Client)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	grants, err := c.compileGrants(ctx)
-	if err != nil {
-		return reconcile.Result{}, err
+	previous := ptr.Deref(c.State.compiled.Load(), compiled{})
+	next := &compiled{exemptions: previous.exemptions, objects: make(map[types.UID]objectFacts, len(objects))}
+	if apiGroups != c.apiGroups {
+		c.apiGroups, next.exemptions = apiGroups, exemption.NewTable(c.Protection, *apiGroups)
 	}
 
-	policies, saved := make([]*policy.Policy, len(objects)), map[types.UID][]v1alpha1.Lockout{}
+	var loaded health.Versions
+	track := func(object *metav1.ObjectMeta, conditions []metav1.Condition, version health.Versions) {
+		loaded = loaded.Max(version)
+		next.objects[object.UID] = factsOf(object, conditions, version, previous.objects[object.UID], c.Clock.Now())
+	}
+	grants := make([]*policy.Grant, len(grantObjects))
+	for i := range grantObjects {
+		object := &grantObjects[i]
+		if grants[i] = previous.policies.FindGrant(object.UID); !isCompiledFrom(grants[i], object) {
+			grants[i] = policy.CompileGrant(&object.ObjectMeta, object.Spec, &object.Status)
+		}
+		track(&object.ObjectMeta, object.Status.Conditions, health.Versions{Grants: versionOf(&object.ObjectMeta)})
+	}
+	policies, lockouts := make([]*policy.Policy, len(objects)), map[types.UID][]v1alpha1.Lockout{}
 	for i, object := range objects {
 		if policies[i] = c.compile(object, grants); policies[i].Lockout > 0 {
-			saved[object.UID] = object.Status.Lockouts
+			lockouts[object.UID] = object.Status.Lockouts
 		}
+		version := health.Versions{Policies: versionOf(&object.ObjectMeta)}
+		if object.Namespace == "" {
+			version = health.Versions{ClusterPolicies: version.Policies}
+		}
+		track(&object.ObjectMeta, object.Status.Conditions, version)
 	}
-	c.lockouts.Load(saved)
-	if c.state.Policies() == nil {
-		c.foundPredecessor(slices.ContainsFunc(objects, func(o *rawpolicy.Object) bool { return len(o.Status.Conditions) > 0 }))
-	}
-	c.publish(policy.NewSnapshot(policies, grants...))
 
-	if slices.ContainsFunc(policies, func(p *policy.Policy) bool { return p.StorageAbove > 0 && p.Err == nil }) {
-		c.storage.Follow(c.again)
-	} else {
-		c.storage.Follow(nil)
-	}
-	return reconcile.Result{RequeueAfter: untilNextExpiry(policies, c.clock.Now())}, nil
+	c.Lockouts.Load(lockouts)
+	next.policies = policy.NewSnapshot(policies, grants...)
+	c.publish(&previous, next)
+	c.Replicas.Update(func(own *health.Record) { own.Loaded = &loaded })
+	c.followStorage(policies)
+	return reconcile.Result{RequeueAfter: c.untilNextRun(policies)}, nil
 }
 
-func listPolicies(ctx context.Context, cache client.Reader) (objects []*rawpolicy.Object, err error) {
+func listAll(ctx context.Context, cache client.Reader) (policies []*rawpolicy.Object, _ []rawpolicy.RateLimitGrant, _ error) {
 	var namespaced rawpolicy.RateLimitPolicyList
 	var cluster rawpolicy.ClusterRateLimitPolicyList
-	for _, list := range []client.ObjectList{&namespaced, &cluster} {
+	var grants rawpolicy.RateLimitGrantList
+	for _, list := range []client.ObjectList{&namespaced, &cluster, &grants} {
 		if err := cache.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	for i := range namespaced.Items {
-		objects = append(objects, &namespaced.Items[i].Object)
+		policies = append(policies, &namespaced.Items[i].Object)
 	}
 	for i := range cluster.Items {
-		objects = append(objects, &cluster.Items[i].Object)
+		policies = append(policies, &cluster.Items[i].Object)
 	}
-	return objects, nil
+	return policies, grants.Items, nil
 }
 
-func (c *compiler) compileGrants(ctx context.Context) (grants []*policy.Grant, err error) {
-	var list rawpolicy.RateLimitGrantList
-	if err := c.client.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, err
-	}
-	for i := range list.Items {
-		object := &list.Items[i]
-		g := c.state.Policies().FindGrant(object.UID)
-		if g == nil || g.Generation != object.Generation || g.ResetTime.IsZero() != (object.Status.ResetTime == nil) {
-			g = policy.CompileGrant(&object.ObjectMeta, object.Spec, &object.Status)
-		}
-		grants = append(grants, g)
-	}
-	return grants, nil
+func versionOf(object *metav1.ObjectMeta) uint64 {
+	version, _ := strconv.ParseUint(object.ResourceVersion, 10, 64) // that of a custom resource is etcd's revision
+	return version
 }
 
-// compile compiles a generation only once, and returns the same policy while its circumstances last.
+// factsOf keeps the version at which a generation was first seen, since writes of the
+// status raise it. Once an object has been Ready, every replica has that generation.
+func factsOf(object *metav1.ObjectMeta, conditions []metav1.Condition, version health.Versions, known objectFacts, now time.Time) objectFacts {
+	// A version goes back only when etcd is restored.
+	if known.change.Seen.IsZero() || known.generation != object.Generation || !version.Includes(known.change.Versions) {
+		known = objectFacts{object.Generation, object.CreationTimestamp.Time, health.Change{Versions: version, Seen: now}}
+	}
+	ready := meta.FindStatusCondition(conditions, v1alpha1.ConditionReady)
+	if ready != nil && ready.Status == metav1.ConditionTrue && ready.ObservedGeneration == object.Generation {
+		known.change.Versions = health.Versions{}
+	}
+	return known
+}
+
+func isCompiledFrom(g *policy.Grant, object *rawpolicy.RateLimitGrant) bool {
+	return g != nil && g.Generation == object.Generation && g.ResetTime.IsZero() == (object.Status.ResetTime == nil)
+}
+
+// compile compiles a generation only once, and returns the same policy while its state lasts.
 func (c *compiler) compile(object *rawpolicy.Object, grants []*policy.Grant) *policy.Policy {
-	before := c.state.Policies().FindAny(object.UID)
+	before := c.State.Policies().FindAny(object.UID)
 	p := before
 	if p == nil || p.Generation != object.Generation || !p.CompiledFrom(object.Spec) {
 		p = policy.Compile(&object.ObjectMeta, object.Spec)
 	}
 
-	now := policy.RuntimeState{Expired: p.ExpiredAt(c.clock.Now()), Grants: policy.GrantsOn(p, grants)}
+	state := policy.RuntimeState{Expired: p.ExpiredAt(c.Clock.Now()), Grants: policy.GrantsOn(p, grants)}
 	if p.StorageAbove > 0 {
 		// While the size is unknown the policy keeps its state, over a restart too.
-		now.Standby = object.Status.StorageBrake != v1alpha1.BrakeEngaged
+		state.Standby = object.Status.StorageBrake != v1alpha1.BrakeEngaged
 		if before != nil {
-			now.Standby = before.BrakeState() != v1alpha1.BrakeEngaged
+			state.Standby = before.BrakeState() != v1alpha1.BrakeEngaged
 		}
-		if size, known := c.storage.Size(); known {
-			now.Standby = p.BelowThreshold(size, now.Standby)
+		if size, _ := c.APIServers.StorageSize(); size > 0 {
+			state.Standby = p.BelowThreshold(size, state.Standby)
 		}
 	}
-	return p.WithState(now)
+	return p.WithState(state)
 }
 
-func (c *compiler) publish(next *policy.Snapshot) {
-	previous, exemptions := c.state.Policies(), c.exemptions()
-	if next.Equal(previous) && exemptions == c.lastExemptions {
+func (c *compiler) followStorage(policies []*policy.Policy) {
+	c.APIServers.WantStorageSize(slices.ContainsFunc(policies, func(p *policy.Policy) bool { return p.StorageAbove > 0 && p.Err == nil }))
+	_, problem := c.APIServers.StorageSize()
+	c.Replicas.Set(health.Fault{Cause: health.StorageSizeUnknown, Detail: string(problem)}, problem != "")
+}
+
+func (c *compiler) publish(previous, next *compiled) {
+	if next.policies.Equal(previous.policies) && next.exemptions == previous.exemptions {
+		next.policies = previous.policies
+		c.State.compiled.Store(next)
 		return
 	}
-	c.lastExemptions = exemptions
-	c.tally.Track(next)
-	c.state.policies.Store(next)
-	if previous != nil {
-		for _, p := range previous.Policies() {
-			c.tidy(p, next.FindAny(p.UID))
+	c.Stats.Track(next.policies)
+	c.State.compiled.Store(next)
+	if previous.policies != nil {
+		for _, p := range previous.policies.Policies() {
+			c.tidy(p, next.policies.FindAny(p.UID))
 		}
 	}
 	c.published()
@@ -158,18 +184,18 @@ func (c *compiler) tidy(before, after *policy.Policy) {
 		c.formerGroups[before.UID] = groups[len(groups)-keep:]
 	}
 	for _, group := range groups[:len(groups)-keep] {
-		c.forget(group)
+		c.Forget(group)
 	}
 }
 
-// untilNextExpiry returns zero if no policy has one to come. A policy stops matching on
-// the second by itself, so this is only for its registration and its status.
-func untilNextExpiry(policies []*policy.Policy, now time.Time) (soonest time.Duration) {
+// untilNextRun returns the time until a policy expires, which changes its registration and
+// its status. That is a heartbeat at most, so that the record's versions take in writes of
+// the status. A replica that starts later cannot tell those from edits.
+func (c *compiler) untilNextRun(policies []*policy.Policy) time.Duration {
+	soonest := c.Intervals.Heartbeat
 	for _, p := range policies {
 		if p.Spec.ExpiresAt != nil && !p.State.Expired {
-			if left := max(time.Millisecond, p.Spec.ExpiresAt.Sub(now)); soonest == 0 || left < soonest {
-				soonest = left
-			}
+			soonest = min(soonest, max(time.Millisecond, p.Spec.ExpiresAt.Sub(c.Clock.Now())))
 		}
 	}
 	return soonest

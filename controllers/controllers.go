@@ -1,101 +1,116 @@
-// Package controllers works out what is never limited, and then turns policies into
-// a snapshot, a webhook registration, a finding on each policy and its status:
+// Package controllers turns policies into a snapshot, a webhook registration, the
+// conditions that each should have, and its status:
 //
-//	surveyor -> compiler -> registrar -> checker -> statusWriter
+//	compiler -> registrar -> checker -> statusWriter
 //
-// Beside these, the grantKeeper writes the status of each grant.
+// Beside these, the grantWriter writes the status of each grant.
 //
-// Each stage publishes an immutable value and nudges the next, so enforcement
-// never waits on a probe or a status write. There is no leader: every replica
-// runs every stage, and every write is idempotent or optimistically locked.
+// No stage takes a lock. Each runs on one goroutine, publishes an immutable value in
+// State and wakes the next, so enforcement never waits on a probe or a status write.
+// There is no leader: every replica runs every stage, and every write is idempotent or
+// optimistically locked.
 package controllers
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/discovery"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"sluice.dev/sluice/internal/apigroups"
+	"sluice.dev/sluice/internal/admission/lockout"
+	"sluice.dev/sluice/internal/apiservers"
+	"sluice.dev/sluice/internal/certs"
+	"sluice.dev/sluice/internal/exemption"
+	"sluice.dev/sluice/internal/health"
 	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/policy/diagnosis"
 	"sluice.dev/sluice/internal/policy/rawpolicy"
+	"sluice.dev/sluice/internal/registration/webhookpath"
+	"sluice.dev/sluice/internal/stats"
+	"sluice.dev/sluice/internal/timing"
 )
 
-// Setup adds the controllers to a manager.
-func Setup(mgr manager.Manager, o Options) (*State, error) {
-	resources, err := discovery.NewDiscoveryClientForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
-	if err != nil {
-		return nil, err
-	}
-	state, c := &State{}, client.WithFieldOwner(mgr.GetClient(), "sluice")
-	clock := o.clock()
+const (
+	// retryInterval is the wait for something that is about to happen.
+	retryInterval = 50 * time.Millisecond
+	// conflictInterval is the wait after another party has changed an object first.
+	conflictInterval = 200 * time.Millisecond
+)
 
-	var toSurveyor, toCompiler, toRegistrar, toChecker, toStatusWriter inbox
-	toSurveyor.addEverything()
-	statusWriter := &statusWriter{
-		client: c, policies: state.Policies, readiness: o.Readiness, tally: o.Tally,
-		lockoutsSaved: map[types.UID]time.Time{},
-		journal:       o.Journal, lockouts: o.Lockouts, storageTrouble: o.Storage.Trouble, draining: o.Draining, clock: clock,
-	}
-	everything := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
-		return []reconcile.Request{{}}
-	})
-	specChanged := builder.WithPredicates(changesSnapshot())
-	o.Lockouts.OnChange = toStatusWriter.addUrgently
+// APIServers is what the controllers need of an apiservers.Observer.
+type APIServers interface {
+	Roster(context.Context) *apiservers.Roster
+	Groups() *[]string
+	Catalog(ctx context.Context, maxAge time.Duration) (*diagnosis.Catalog, error)
+	WantStorageSize(bool)
+	StorageSize() (int64, apiservers.Problem)
+}
 
-	err = errors.Join(
-		builder.ControllerManagedBy(mgr).Named("surveyor").WatchesRawSource(&toSurveyor).
-			Complete(&surveyor{
-				listGroups: func(ctx context.Context) ([]string, error) { return apigroups.List(ctx, resources.RESTClient()) },
-				protection: o.Protection, exemptions: o.Exemptions, published: toCompiler.addEverything,
-			}),
-		builder.ControllerManagedBy(mgr).Named("compiler").WatchesRawSource(&toCompiler).
-			Watches(&rawpolicy.RateLimitPolicy{}, everything, specChanged).
-			Watches(&rawpolicy.ClusterRateLimitPolicy{}, everything, specChanged).
-			Watches(&rawpolicy.RateLimitGrant{}, everything).
-			Complete(&compiler{
-				lockouts: o.Lockouts, storage: o.Storage, clock: clock, again: toCompiler.addEverything,
-				client: c, state: state, exemptions: o.Exemptions.Load, tally: o.Tally, forget: o.Forget,
-				formerGroups: map[types.UID][]string{}, foundPredecessor: o.Peers.SetPredecessor, published: toRegistrar.addEverything,
-			}),
-		builder.ControllerManagedBy(mgr).Named("registrar").WatchesRawSource(&toRegistrar).
-			Watches(&admissionv1.ValidatingWebhookConfiguration{}, everything).
-			Complete(&registrar{
-				client: c, state: state, namespace: o.Namespace, configuration: o.Configuration, exemptions: o.Exemptions.Load,
-				roster: o.APIServers.Roster, send: sendProbe, lacks: o.Journal.Lacks, answered: o.Peers.Answered,
-				paths: o.Routes, certs: o.Certs, draining: o.Draining, clock: clock, published: toChecker.addEverything,
-			}),
-		builder.ControllerManagedBy(mgr).Named("checker").WatchesRawSource(&toChecker).
-			Complete(&checker{
-				state: state, discovery: resources, namespaceLabels: o.NamespaceLabels,
-				board: o.Readiness, clock: clock, changed: toStatusWriter.addUrgently,
-			}),
-		builder.ControllerManagedBy(mgr).Named("status").WatchesRawSource(&toStatusWriter).
-			Watches(&rawpolicy.RateLimitPolicy{}, afterStatusInterval()).
-			Watches(&rawpolicy.ClusterRateLimitPolicy{}, afterStatusInterval()).
-			Complete(statusWriter),
+// Options are the parts that the controllers work with.
+type Options struct {
+	Client client.Client
+	State  *State
+
+	// Namespace is Sluice's own, and Configuration names its ValidatingWebhookConfiguration.
+	Namespace, Configuration string
+	Protection               exemption.Protection
+	NamespaceLabels          policy.NamespaceLabels
+
+	Replicas   *health.Replicas
+	Stats      *stats.Table
+	APIServers APIServers
+	Lockouts   *lockout.Table
+	Router     *webhookpath.Router
+	// Certs is nil when another party keeps the caBundle.
+	Certs *certs.Keeper
+
+	// Event makes a Warning Event on a policy.
+	Event func(p *policy.Policy, reason, message string)
+	// Forget drops a group of buckets.
+	Forget func(group string)
+	// Draining reports whether this replica is shutting down. It then leaves the
+	// registration and the conditions to its successors.
+	Draining func() bool
+
+	Clock     clock.PassiveClock
+	Intervals timing.Intervals
+}
+
+// Setup adds the controllers to a manager. Call the function that it returns whenever
+// APIServers has news.
+func Setup(mgr manager.Manager, o *Options) (recompile func(), err error) {
+	toCompiler, toRegistrar, toChecker, toStatusWriter := newSignal(), newSignal(), newSignal(), newStatusQueue()
+	toCompiler.send()
+	o.Replicas.OnChange, o.Lockouts.OnChange = toChecker.send, toStatusWriter.addUrgently
+	status, specChanged := newStatusWriter(o), builder.WithPredicates(changesSnapshot())
+
+	return toCompiler.send, errors.Join(
+		builder.ControllerManagedBy(mgr).Named("compiler").WatchesRawSource(toCompiler.source()).
+			Watches(&rawpolicy.RateLimitPolicy{}, everything(), specChanged).
+			Watches(&rawpolicy.ClusterRateLimitPolicy{}, everything(), specChanged).
+			Watches(&rawpolicy.RateLimitGrant{}, everything()).
+			Complete(newCompiler(o, toRegistrar.send)),
+		builder.ControllerManagedBy(mgr).Named("registrar").WatchesRawSource(toRegistrar.source()).
+			Watches(&admissionv1.ValidatingWebhookConfiguration{}, everything()).
+			Complete(&registrar{Options: o, send: sendProbe, published: toChecker.send}),
+		builder.ControllerManagedBy(mgr).Named("checker").WatchesRawSource(toChecker.source()).
+			Complete(&checker{Options: o, changed: toStatusWriter.add}),
+		builder.ControllerManagedBy(mgr).Named("status").WatchesRawSource(toStatusWriter.source()).
+			Watches(&rawpolicy.RateLimitPolicy{}, afterUpdate(o.Intervals.Status)).
+			Watches(&rawpolicy.ClusterRateLimitPolicy{}, afterUpdate(o.Intervals.Status)).
+			Complete(status),
 		builder.ControllerManagedBy(mgr).Named("grants").For(&rawpolicy.RateLimitGrant{}).
-			Complete(&grantKeeper{client: c, policies: state.Policies, readiness: o.Readiness, lockouts: o.Lockouts, draining: o.Draining, clock: clock}),
+			Complete(&grantWriter{o}),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
-			wait.Until(func() { statusWriter.forEachWithNews(toStatusWriter.addPolicy) }, newsInterval, ctx.Done())
-			statusWriter.flush(context.WithoutCancel(ctx), mgr.GetAPIReader())
+			status.reportCounts(ctx, toStatusWriter, mgr.GetAPIReader())
 			return nil
 		})),
 	)
-	if err != nil {
-		return nil, fmt.Errorf("setting up the controllers: %w", err)
-	}
-	return state, nil
 }
 
 func keyOf(p *policy.Policy) client.ObjectKey {

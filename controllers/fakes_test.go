@@ -19,14 +19,19 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/admission/lockout"
+	"sluice.dev/sluice/internal/apiservers"
 	"sluice.dev/sluice/internal/exemption"
+	"sluice.dev/sluice/internal/health"
 	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/policy/diagnosis"
 	"sluice.dev/sluice/internal/policy/rawpolicy"
-	"sluice.dev/sluice/internal/server/faults"
-	"sluice.dev/sluice/internal/server/storage"
-	"sluice.dev/sluice/internal/server/tally"
+	"sluice.dev/sluice/internal/registration/webhookpath"
+	"sluice.dev/sluice/internal/stats"
+	"sluice.dev/sluice/internal/testkit/healthtest"
 	"sluice.dev/sluice/internal/testkit/policytest"
+	"sluice.dev/sluice/internal/timing"
 )
 
 func newFakeClient(funcs interceptor.Funcs, objects ...client.Object) client.Client {
@@ -37,8 +42,8 @@ func newFakeClient(funcs interceptor.Funcs, objects ...client.Object) client.Cli
 		WithStatusSubresource(&rawpolicy.RateLimitPolicy{}, &rawpolicy.ClusterRateLimitPolicy{}, &rawpolicy.RateLimitGrant{}).Build()
 }
 
-// policyObject returns the object that policytest.Compile compiles.
-func policyObject(namespace, name, spec string) client.Object {
+// newPolicy returns the object that policytest.Compile compiles.
+func newPolicy(namespace, name, spec string) client.Object {
 	p := policytest.Compile(namespace, name, spec)
 	object := rawpolicy.Object{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, UID: p.UID, Generation: p.Generation}, Spec: policytest.Spec(spec),
@@ -59,18 +64,78 @@ func run(r reconcile.Reconciler, key client.ObjectKey) time.Duration {
 	return result.RequeueAfter
 }
 
-// newJournal returns the journal of a replica that can read the API server's counter.
-func newJournal(api client.Client, clock *clocktesting.FakeClock) *faults.Journal {
-	journal := faults.NewJournal(api, client.ObjectKey{Namespace: "sluice-system", Name: "journal"}, faults.NewLacks(logr.Discard()), clock, logr.Discard())
-	journal.Have(faults.FeatureUncounted)
-	return journal
+// fakeServers is a cluster's API servers.
+type fakeServers struct {
+	roster  apiservers.Roster
+	groups  *[]string
+	catalog *diagnosis.Catalog
+	// maxAge is what the last call of Catalog asked for.
+	maxAge time.Duration
 }
 
-func newCompiler(api client.Client, clock *clocktesting.FakeClock) *compiler {
-	exemptions := policytest.Exemptions()
-	return &compiler{
-		client: api, state: &State{}, exemptions: func() *exemption.Table { return exemptions }, tally: tally.New(clock, logr.Discard()),
-		lockouts: &lockout.Table{}, storage: &storage.Gauge{Clock: clock}, clock: clock,
-		formerGroups: map[types.UID][]string{}, forget: func(string) {}, foundPredecessor: func(bool) {}, published: func() {},
+func (s *fakeServers) Roster(context.Context) *apiservers.Roster { return &s.roster }
+func (s *fakeServers) Groups() *[]string                         { return s.groups }
+func (*fakeServers) WantStorageSize(bool)                        {}
+func (*fakeServers) StorageSize() (int64, apiservers.Problem)    { return 0, "" }
+
+func (s *fakeServers) Catalog(_ context.Context, maxAge time.Duration) (*diagnosis.Catalog, error) {
+	if s.maxAge = maxAge; s.catalog == nil {
+		return nil, errors.New("refused")
 	}
+	return s.catalog, nil
+}
+
+func (s *fakeServers) serve(more ...*metav1.APIResourceList) {
+	GinkgoHelper()
+	var err error
+	s.catalog, err = diagnosis.NewCatalog(append(policytest.Resources(), more...), nil)
+	Expect(err).NotTo(HaveOccurred())
+}
+
+// A rig is the options of one replica's controllers, with fakes behind them.
+type rig struct {
+	*Options
+	clock   *clocktesting.FakeClock
+	servers *fakeServers
+	events  []string
+}
+
+func newRig(api client.Client) *rig {
+	r := &rig{clock: policytest.NewClock(), servers: &fakeServers{
+		roster: apiservers.Roster{Servers: []apiservers.Server{{Address: "a:443"}}, Total: 1}, groups: &[]string{"apps"},
+	}}
+	r.servers.serve()
+	r.Options = &Options{
+		Client: api, State: &State{}, Namespace: "sluice-system", Configuration: "sluice",
+		Protection: exemption.DefaultProtection(), NamespaceLabels: policy.BareNamespace,
+		Replicas: (&healthtest.Cluster{}).NewReplica("own", r.clock), Stats: stats.NewTable(r.clock, logr.Discard()),
+		APIServers: r.servers, Lockouts: &lockout.Table{}, Router: webhookpath.NewRouter(r.clock),
+		Event:  func(_ *policy.Policy, _, message string) { r.events = append(r.events, message) },
+		Forget: func(string) {}, Draining: func() bool { return false }, Clock: r.clock, Intervals: timing.Default(),
+	}
+	return r
+}
+
+// load publishes policies as the compiler would.
+func (r *rig) load(policies ...*policy.Policy) {
+	c := &compiled{policies: snapshotOf(policies...), exemptions: policytest.Exemptions()}
+	if old := r.State.compiled.Load(); old != nil {
+		c.exemptions = old.exemptions
+	}
+	r.Stats.Track(c.policies)
+	r.State.compiled.Store(c)
+}
+
+// want publishes one policy's conditions as the checker would.
+func (r *rig) want(uid types.UID, conditions health.Conditions) {
+	r.State.conditions.Store(&map[types.UID]health.Conditions{uid: conditions})
+}
+
+// ready returns what the replica's record makes of Ready, for a policy that is sound.
+func (r *rig) ready() diagnosis.Finding {
+	return r.Replicas.View().Conditions(&health.PolicyFacts{Policy: policytest.Compile("a", "p", ""), Diagnosis: active()}).Ready
+}
+
+func active() diagnosis.Finding {
+	return diagnosis.Finding{Reason: v1alpha1.ReasonActive, Message: "Counted."}
 }

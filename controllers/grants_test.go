@@ -8,38 +8,35 @@ import (
 	. "github.com/onsi/gomega"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 	"sigs.k8s.io/yaml"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/health"
 	"sluice.dev/sluice/internal/policy"
-	"sluice.dev/sluice/internal/policy/diagnosis"
 	"sluice.dev/sluice/internal/policy/rawpolicy"
-	"sluice.dev/sluice/internal/server/readiness"
 	"sluice.dev/sluice/internal/testkit/policytest"
 	"sluice.dev/sluice/internal/testkit/writes"
 )
 
-var _ = Describe("The grant keeper", func() {
+var _ = Describe("The grant writer", func() {
 	const inAnHour = `, namespaces: [a], expiresAt: "2030-01-01T01:00:00Z"`
 	var (
 		api   client.Client
 		clock *clocktesting.FakeClock
 		c     *compiler
-		k     *grantKeeper
+		k     *grantWriter
 	)
 	given := func(policySpec, grantSpec string) {
 		spec, err := yaml.YAMLToJSON([]byte("{" + grantSpec + "}"))
 		Expect(err).NotTo(HaveOccurred())
-		clock = policytest.NewClock()
-		api = newFakeClient(interceptor.Funcs{}, policyObject("", "p", policySpec),
+		api = newFakeClient(interceptor.Funcs{}, newPolicy("", "p", policySpec),
 			&rawpolicy.RateLimitGrant{ObjectMeta: metav1.ObjectMeta{Name: "g", UID: "g"}, Spec: spec})
-		c = newCompiler(api, clock)
-		k = &grantKeeper{client: api, policies: c.state.Policies, readiness: &readiness.Board{}, lockouts: c.lockouts, draining: func() bool { return false }, clock: clock}
-		k.readiness.Publish(map[types.UID]readiness.Entry{".p": {Finding: diagnosis.Finding{Reason: v1alpha1.ReasonActive}}})
+		r := newRig(api)
+		clock, c, k = r.clock, newCompiler(r.Options, func() {}), &grantWriter{r.Options}
+		r.want(".p", health.Conditions{Generation: 1, Ready: active()})
 	}
 	// after returns the status of the grant after some time, or nil if it is gone.
 	after := func(span time.Duration) *v1alpha1.GrantStatus {
@@ -71,12 +68,12 @@ var _ = Describe("The grant keeper", func() {
 		asBob := func() (*policy.Match, *policy.Write) {
 			w := writes.New(writes.By("bob", "dev"), func(w *policy.Write) { w.At = clock.Now() })
 			assessor := policytest.NewAssessor(policytest.Exemptions())
-			return &assessor.Assess(c.state.Policies(), w).Charges[0].Match, w
+			return &assessor.Assess(c.State.Policies(), w).Charges[0].Match, w
 		}
-		c.lockouts.Begin(asBob())
+		c.Lockouts.Begin(asBob())
 		after(0)
 		Expect(after(48 * time.Hour)).NotTo(BeNil())
-		Expect(c.lockouts.Check(asBob())).To(BeZero())
+		Expect(c.Lockouts.Check(asBob())).To(BeZero())
 		Expect(after(0)).To(BeNil())
 	})
 

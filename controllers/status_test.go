@@ -3,30 +3,22 @@ package controllers
 import (
 	"context"
 	"errors"
-	"strconv"
 	"time"
 
-	"github.com/go-logr/logr"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
-	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/internal/admission/lockout"
+	"sluice.dev/sluice/internal/health"
 	"sluice.dev/sluice/internal/policy"
 	"sluice.dev/sluice/internal/policy/diagnosis"
-	"sluice.dev/sluice/internal/server/faults"
-	"sluice.dev/sluice/internal/server/readiness"
-	"sluice.dev/sluice/internal/server/tally"
+	"sluice.dev/sluice/internal/policy/rawpolicy"
 	"sluice.dev/sluice/internal/testkit/policytest"
 	"sluice.dev/sluice/internal/testkit/writes"
 )
@@ -34,176 +26,117 @@ import (
 var _ = Describe("The status writer", func() {
 	const ban = "limit: 0"
 	var (
-		api      client.Client
-		clock    *clocktesting.FakeClock
-		p        *policy.Policy
-		w        *statusWriter
-		conflict bool
+		r *rig
+		p *policy.Policy
+		w *statusWriter
+		// An update fails with one of these, before or after it has committed.
+		failBefore, failAfter error
 	)
-	active := diagnosis.Finding{Reason: v1alpha1.ReasonActive, Message: "Counted."}
-	found := func(generation int64, finding diagnosis.Finding) {
-		w.readiness.Publish(map[types.UID]readiness.Entry{p.UID: {Generation: generation, Finding: finding}})
-	}
 	refuse := func(times int) {
-		decision, err := policytest.NewDecider(clock).Decide(context.Background(), w.policies(), writes.New())
+		write := writes.New()
+		decision, err := policytest.NewDecider(r.clock).Decide(context.Background(), r.State.Policies(), write)
 		Expect(err).NotTo(HaveOccurred())
 		for range times {
-			w.tally.Observe(&decision)
+			r.Stats.Observe(write, &decision)
 		}
 	}
-	read := func() stored {
-		object, err := load(context.Background(), api, keyOf(p))
+	read := func() *rawpolicy.Object {
+		object, err := load(context.Background(), r.Client, keyOf(p))
 		Expect(err).NotTo(HaveOccurred())
-		return object
+		return object.Fields()
 	}
-	write := func() stored {
+	write := func() *rawpolicy.Object {
 		run(w, keyOf(p))
 		return read()
 	}
-	readyOf := func(object stored) *metav1.Condition {
-		return meta.FindStatusCondition(object.status.Conditions, v1alpha1.ConditionReady)
+	readyOf := func(object *rawpolicy.Object) *metav1.Condition {
+		return meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionReady)
 	}
 	BeforeEach(func() {
-		clock, p, conflict = policytest.NewClock(), policytest.Compile("team-a", "p", ban), false
-		api = newFakeClient(interceptor.Funcs{
+		p, failBefore, failAfter = policytest.Compile("team-a", "p", ban), nil, nil
+		r = newRig(newFakeClient(interceptor.Funcs{
 			SubResourceUpdate: func(ctx context.Context, c client.Client, _ string, object client.Object, options ...client.SubResourceUpdateOption) error {
-				if conflict {
-					return apierrors.NewConflict(schema.GroupResource{}, object.GetName(), errors.New("modified"))
+				if failBefore != nil {
+					return failBefore
 				}
-				return c.Status().Update(ctx, object, options...)
+				return errors.Join(c.Status().Update(ctx, object, options...), failAfter)
 			},
-		}, policyObject("team-a", "p", ban))
-		policies := snapshotOf(p)
-		w = &statusWriter{
-			client: api, policies: func() *policy.Snapshot { return policies }, readiness: &readiness.Board{}, tally: tally.New(clock, logr.Discard()),
-			lockouts: &lockout.Table{}, lockoutsSaved: map[types.UID]time.Time{}, storageTrouble: func() string { return "" },
-			journal: newJournal(api, clock), draining: func() bool { return false }, clock: clock,
-		}
-		w.tally.Track(policies)
-		found(1, active)
+		}, newPolicy("team-a", "p", ban)))
+		w = newStatusWriter(r.Options)
+		r.load(p)
+		r.want(p.UID, health.Conditions{Generation: 1, Ready: active()})
 	})
 
-	DescribeTable("writes a finding once", func(finding diagnosis.Finding, status metav1.ConditionStatus) {
-		found(1, finding)
+	DescribeTable("writes a finding once, and then waits for news", func(finding diagnosis.Finding, status metav1.ConditionStatus) {
+		r.want(p.UID, health.Conditions{Generation: 1, Ready: finding})
 		first := write()
 		Expect(readyOf(first)).To(And(HaveField("Status", status), HaveField("Reason", finding.Reason), HaveField("Message", finding.Message)))
-		Expect(first.status.ObservedGeneration).To(BeEquivalentTo(1))
-		clock.Step(time.Minute)
-		Expect(write().GetResourceVersion()).To(Equal(first.GetResourceVersion()))
+		Expect(first.Status.ObservedGeneration).To(BeEquivalentTo(1))
+		r.clock.Step(time.Minute)
+		Expect(run(w, keyOf(p))).To(BeZero())
+		Expect(read().ResourceVersion).To(Equal(first.ResourceVersion))
 	},
-		Entry("that a policy works", active, metav1.ConditionTrue),
+		Entry("that a policy works", active(), metav1.ConditionTrue),
 		Entry("that it does not", diagnosis.Finding{Reason: v1alpha1.ReasonInvalid, Message: "Unknown field."}, metav1.ConditionFalse),
 	)
+
+	It("sets and clears Degraded with its time", func() {
+		at := r.clock.Now()
+		r.want(p.UID, health.Conditions{Generation: 1, Ready: active(), Degraded: diagnosis.Finding{Reason: v1alpha1.ReasonCountsLost}, DegradedAt: at.Unix()})
+		status := write().Status
+		Expect(meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionDegraded)).To(BeTrue())
+		Expect(status.LastDegradedTime.Time).To(BeTemporally("==", at))
+
+		r.want(p.UID, health.Conditions{Generation: 1, Ready: active(), Degraded: diagnosis.Finding{Reason: v1alpha1.ReasonExact}})
+		status = write().Status
+		Expect(meta.IsStatusConditionFalse(status.Conditions, v1alpha1.ConditionDegraded)).To(BeTrue())
+		Expect(status.LastDegradedTime).To(BeNil())
+	})
 
 	DescribeTable("does not call a policy Ready", func(setUp func()) {
 		setUp()
 		Expect(readyOf(write())).To(BeNil())
 	},
-		Entry("before it is checked", func() { w.readiness.Publish(nil) }),
-		Entry("on a finding about another generation", func() { found(2, active) }),
-		Entry("while the replica drains", func() { w.draining = func() bool { return true } }),
+		Entry("before it is checked", func() { r.State.conditions.Store(nil) }),
+		Entry("on a finding about another generation", func() { r.want(p.UID, health.Conditions{Generation: 2, Ready: active()}) }),
+		Entry("while the replica drains", func() { r.Draining = func() bool { return true } }),
 	)
-
-	Context("among a thousand policies", func() {
-		const seldom, renewal = 200 * time.Second, 100 * time.Second
-		BeforeEach(func() {
-			all := []*policy.Policy{p}
-			for i := range 999 {
-				all = append(all, policytest.Compile("team-b", strconv.Itoa(i), ban))
-			}
-			policies := snapshotOf(all...)
-			w.policies = func() *policy.Snapshot { return policies }
-		})
-
-		It("looks seldom at one, whether or not it is Ready", func() {
-			Expect(run(w, keyOf(p))).To(Equal(seldom))
-			found(1, diagnosis.Finding(*unreachable("Down.")))
-			Expect(run(w, keyOf(p))).To(Equal(seldom))
-		})
-
-		It("looks often at one that has no status yet", func() {
-			w.readiness.Publish(nil)
-			Expect(run(w, keyOf(p))).To(Equal(statusInterval))
-		})
-
-		It("looks often until it can tell whether writes passed uncounted", func() {
-			write()
-			w.journal = faults.NewJournal(nil, client.ObjectKey{}, faults.NewLacks(logr.Discard()), clock, logr.Discard())
-			Expect(run(w, keyOf(p))).To(Equal(statusInterval))
-		})
-
-		It("looks at a Degraded one when its fault is due to be renewed, and then to be cleared", func() {
-			w.tally.ObserveEviction(p.BucketGroup, 1)
-			Expect(run(w, keyOf(p))).To(Equal(renewal))
-
-			w.tally = tally.New(clock, logr.Discard()) // as in another replica
-			clock.Step(renewal)
-			Expect(run(w, keyOf(p))).To(Equal(renewalGrace))
-			clock.Step(renewalGrace)
-			Expect(run(w, keyOf(p))).To(Equal(seldom))
-			Expect(meta.IsStatusConditionFalse(read().status.Conditions, v1alpha1.ConditionDegraded)).To(BeTrue())
-		})
-	})
 
 	It("leaves another replica's status alone until its own policies are loaded", func() {
-		before := write().GetResourceVersion()
-		w.policies = func() *policy.Snapshot { return nil }
-		Expect(write().GetResourceVersion()).To(Equal(before))
+		before := write().ResourceVersion
+		r.State = &State{}
+		Expect(write().ResourceVersion).To(Equal(before))
 	})
 
-	It("keeps the API server's first words for one outage", func() {
-		found(1, diagnosis.Finding(*unreachable("Down." + quoteMark + "port 1")))
-		write()
-		found(1, diagnosis.Finding(*unreachable("Down." + quoteMark + "port 2")))
-		Expect(readyOf(write()).Message).To(HaveSuffix("port 1"))
-	})
-
-	It("does not take turns with a replica that could check less, but says its own view again after five minutes", func() {
-		other := *w
-		other.journal = newJournal(api, clock)
-		other.journal.Lack(faults.FeatureUncounted, "It reaches 2 of 3 API servers.")
-		versions := sets.New[string]()
-		for range repeatInterval / statusInterval {
-			versions.Insert(write().GetResourceVersion())
-			run(&other, keyOf(p))
-			clock.Step(statusInterval)
-		}
-		Expect(versions).To(HaveLen(2))
-		Expect(write().status.Conditions).To(ContainElement(HaveField("Reason", v1alpha1.ReasonExact)))
-	})
-
-	It("loses no count to a conflict, and announces the offender once it is stored", func(ctx context.Context) {
-		var events corev1.EventList
+	It("loses no count to a conflict, and announces the offender once it is stored", func() {
 		refuse(3)
-		conflict = true
+		failBefore = apierrors.NewConflict(schema.GroupResource{}, p.Name, errors.New("modified"))
 		Expect(run(w, keyOf(p))).To(Equal(conflictInterval))
-		conflict = false
-		Expect(write().status.Throttled).To(BeEquivalentTo(3))
-		Expect(api.List(ctx, &events)).To(Succeed())
-		Expect(events.Items).To(HaveExactElements(HaveField("Message", HavePrefix(writes.Runner+" is over the limit"))))
+		Expect(r.events).To(BeEmpty())
+		failBefore = nil
+		Expect(write().Status.Throttled).To(BeEquivalentTo(3))
+		Expect(r.events).To(HaveExactElements(HavePrefix(writes.Runner + " is over the limit")))
 	})
 
-	It("writes the last counts at shutdown, however recent the last report", func(ctx context.Context) {
+	It("counts once after an update that commits, and then times out", func() {
+		refuse(3)
+		failAfter = context.DeadlineExceeded
+		Expect(write().Status.Throttled).To(BeEquivalentTo(3))
+		failAfter = nil
+		r.clock.Step(time.Minute)
+		Expect(write().Status).To(And(HaveField("Throttled", int64(3)), HaveField("TopThrottled", HaveExactElements(HaveField("Count", int64(3))))))
+		Expect(r.Stats.Due(0)).To(BeEmpty())
+	})
+
+	It("writes the last counts at shutdown, however recent the last report, and one that has failed", func(ctx context.Context) {
 		refuse(1)
+		failBefore = errors.New("down")
 		write()
+		failBefore = nil
 		refuse(2)
-		Expect(write().status.Throttled).To(BeEquivalentTo(1))
-		w.flush(ctx, api)
-		Expect(read().status.Throttled).To(BeEquivalentTo(3))
+		w.flush(ctx, r.Client)
+		Expect(read().Status.Throttled).To(BeEquivalentTo(3))
 	})
-
-	DescribeTable("has news of a policy", func(happen func(), want int) {
-		w.forEachWithNews(func(*policy.Policy) {})
-		happen()
-		visits := 0
-		w.forEachWithNews(func(*policy.Policy) { visits++ })
-		Expect(visits).To(Equal(want))
-	},
-		Entry("not at rest", func() {}, 0),
-		Entry("after a refusal", func() { refuse(1) }, 1),
-		Entry("after an eviction", func() { w.tally.ObserveEviction(p.BucketGroup, 1) }, 1),
-		Entry("when the store fails", func() { w.journal.Report(context.Background(), faults.Fault{Reason: v1alpha1.ReasonStoreUnavailable}) }, 1),
-	)
 
 	It("stops looking at a policy that is gone", func() {
 		Expect(run(w, client.ObjectKey{Name: "gone"})).To(BeZero())

@@ -30,13 +30,12 @@ func (*discard) SetWriteDeadline(time.Time) error { return nil }
 
 // serving returns a function that has the handler answer a review once more.
 func serving(spec string, review []byte) func() {
-	token, routes := webhookpath.NewToken(), webhookpath.NewTable(clock.RealClock{})
+	token, routes := webhookpath.NewToken(), webhookpath.NewRouter(clock.RealClock{})
 	routes.Open(token)
 	policies := policy.NewSnapshot([]*policy.Policy{policytest.Compile("team-a", "p", spec)})
 	handler := NewHandler(Options{
 		Routes: routes, Decider: policytest.NewDecider(clock.RealClock{}), Policies: func() *policy.Snapshot { return policies },
-		Observe: func(*admission.Decision, time.Duration) {}, ObserveFault: func(int) {},
-		ObserveWrite: func(*policy.Write, *admission.Decision) {},
+		Observe: func(*policy.Write, *admission.Decision, time.Duration) {}, ObserveFault: func(int) {},
 	})
 	body, rw := bytes.NewReader(review), &discard{http.Header{}}
 	r := httptest.NewRequest(http.MethodPost, token.LimitPath(), body)

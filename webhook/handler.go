@@ -2,6 +2,9 @@
 //
 // A refusal is an HTTP 200 around a status of 429. Whatever goes wrong inside
 // Sluice is an HTTP error instead, so that failurePolicy decides.
+//
+// The handler is safe for concurrent use. Only large reviews take a lock, as they
+// queue for memory.
 package webhook
 
 import (
@@ -12,25 +15,21 @@ import (
 	"sluice.dev/sluice/internal/admission"
 	"sluice.dev/sluice/internal/policy"
 	"sluice.dev/sluice/internal/registration/webhookpath"
-	"sluice.dev/sluice/internal/server/peers"
 )
 
 // Options wires a handler into the sluice command. Every field is required.
 type Options struct {
-	Routes  *webhookpath.Table
-	Peers   *peers.Table
+	Routes  *webhookpath.Router
 	Decider *admission.Decider
 
 	// Policies returns nil until the policies are loaded.
 	Policies func() *policy.Snapshot
 
-	// Observe is told of each decision, and how long reading and deciding took.
-	Observe func(*admission.Decision, time.Duration)
-
-	// ObserveWrite is told of each decision with its write, which it must not keep.
-	ObserveWrite func(*policy.Write, *admission.Decision)
+	// Observe is told of each decision, and how long reading and deciding took. It
+	// must not keep the write.
+	Observe func(*policy.Write, *admission.Decision, time.Duration)
 	// Answer returns the warning that answers a question from the command line.
-	Answer func(ctx context.Context, policies *policy.Snapshot, carrier *policy.Write) string
+	Answer func(ctx context.Context, policies *policy.Snapshot, request *policy.Write) string
 	// ObserveFault is told the status of each HTTP error.
 	ObserveFault func(status int)
 }
@@ -76,7 +75,8 @@ func (h *handler) serve(rw http.ResponseWriter, r *http.Request) *fault {
 			return nil
 		}
 		if registration != "" {
-			reply = h.echo(uid, write, registration, policies)
+			// A denial would show in the API server's log, and in a metric that operators alert on.
+			reply = response{UID: uid, Allowed: true, Warnings: []string{webhookpath.ProbeAnswer(registration)}}
 			return nil
 		}
 		// The server cancels every request as it shuts down, but each still gets its answer.
@@ -84,8 +84,7 @@ func (h *handler) serve(rw http.ResponseWriter, r *http.Request) *fault {
 		if err != nil {
 			return &fault{http.StatusInternalServerError, "cannot decide: " + err.Error()}
 		}
-		h.ObserveWrite(write, &decision)
-		h.Observe(&decision, h.Decider.Clock.Since(start))
+		h.Observe(write, &decision, h.Decider.Clock.Since(start))
 		reply, hold = responseTo(uid, &decision), decision.Hold
 		return nil
 	}); f != nil {
@@ -100,15 +99,4 @@ func (h *handler) serve(rw http.ResponseWriter, r *http.Request) *fault {
 	}
 	reply.send(rw)
 	return nil
-}
-
-// echo answers a probe with a warning. The API server logs each denial, and counts
-// it in a metric that operators alert on.
-func (h *handler) echo(uid string, probe *policy.Write, registration string, policies *policy.Snapshot) response {
-	prober, takesWarning := webhookpath.Prober(probe.Name)
-	echo := webhookpath.Echo{Registration: registration, Policies: policies.Digest(), Replica: h.Routes.Replica(), Counting: h.Peers.Probed(prober)}
-	if !takesWarning {
-		return response{UID: uid, Status: status{Code: http.StatusForbidden, Message: echo.String()}}
-	}
-	return response{UID: uid, Allowed: true, Warnings: []string{echo.String()}}
 }

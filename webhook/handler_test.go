@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -20,7 +19,6 @@ import (
 	"sluice.dev/sluice/internal/admission"
 	"sluice.dev/sluice/internal/policy"
 	"sluice.dev/sluice/internal/registration/webhookpath"
-	"sluice.dev/sluice/internal/server/peers"
 	"sluice.dev/sluice/internal/testkit/policytest"
 	"sluice.dev/sluice/limiter"
 )
@@ -66,30 +64,26 @@ var _ = Describe("The handler", func() {
 	}
 	BeforeEach(func() {
 		token, decider = webhookpath.NewToken(), policytest.NewDecider(policytest.NewClock())
-		routes := webhookpath.NewTable(policytest.NewClock())
+		routes := webhookpath.NewRouter(policytest.NewClock())
 		routes.Open(token)
 		given("period: 4s")
 		handler = NewHandler(Options{
-			Routes: routes, Peers: peers.New(routes.Replica(), false, func() bool { return false }, policytest.NewClock()),
+			Routes:  routes,
 			Decider: decider, Policies: func() *policy.Snapshot { return policies },
-			Observe: func(*admission.Decision, time.Duration) {}, ObserveFault: func(int) {},
-			ObserveWrite: func(*policy.Write, *admission.Decision) {},
+			Observe: func(*policy.Write, *admission.Decision, time.Duration) {}, ObserveFault: func(int) {},
 		})
 	})
 
-	DescribeTable("echoes a probe", func(name string, allowed bool) {
+	It("answers a probe with a warning that names the registration", func() {
 		given("limit: 0")
 		request := post(`{"kind":"AdmissionReview","apiVersion":"admission.k8s.io/v1","request":` +
-			`{"uid":"1","resource":{"resource":"events"},"operation":"CREATE","name":"` + name + `"}}`)
+			`{"uid":"1","resource":{"resource":"events"},"operation":"CREATE","name":"probe"}}`)
 		request.URL.Path = token.ProbePath("0a1b")
 		var review admissionv1.AdmissionReview
 		Expect(json.Unmarshal(serve(request).Body.Bytes(), &review)).To(Succeed())
-		Expect(review.Response.Allowed).To(Equal(allowed))
-		Expect(fmt.Sprint(review.Response.Warnings, review.Response.Result)).To(ContainSubstring("probe answered: registration 0a1b"))
-	},
-		Entry("in a warning", webhookpath.ProbeName("other"), true),
-		Entry("in a denial, for Sluice 0.1.0", "sluice-probe", false),
-	)
+		Expect(review.Response.Allowed).To(BeTrue())
+		Expect(review.Response.Warnings).To(HaveExactElements("probe answered: registration 0a1b"))
+	})
 
 	DescribeTable("answers a write over the limit", func(mode string, want admissionv1.AdmissionResponse) {
 		given("period: 4s, mode: " + mode)

@@ -9,6 +9,7 @@ const (
 	ReasonActive             = "Active"
 	ReasonWebhookMissing     = "WebhookMissing"
 	ReasonWebhookUnreachable = "WebhookUnreachable"
+	ReasonReplicaBehind      = "ReplicaBehind"
 	ReasonUnknownResource    = "UnknownResource"
 	ReasonNeverMatches       = "NeverMatches"
 	ReasonExpired            = "Expired"
@@ -49,8 +50,8 @@ type PolicyStatus struct {
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// lastDegradedTime is when a replica of Sluice last reported the faults that
-	// make the policy Degraded. The condition's message has the time of each fault.
+	// lastDegradedTime is when one of the faults that make the policy Degraded last
+	// began, happened or ended. The condition's message has the time of each fault.
 	// +optional
 	LastDegradedTime *metav1.Time `json:"lastDegradedTime,omitempty"`
 
@@ -65,6 +66,13 @@ type PolicyStatus struct {
 	// +listType=atomic
 	// +optional
 	TopThrottled []ThrottledKey `json:"topThrottled,omitempty"`
+
+	// lastReports says which report of each replica was last added to throttled and
+	// topThrottled, so that none is added twice. It is only for Sluice's own use.
+	// +kubebuilder:validation:MaxItems=16
+	// +listType=atomic
+	// +optional
+	LastReports []ReportID `json:"lastReports,omitempty"`
 
 	// storageBrake is set if the policy has enforceWhen. It is Engaged while etcd is
 	// over the threshold, and Standby while the policy acts as in mode Audit.
@@ -82,6 +90,18 @@ type PolicyStatus struct {
 	// +listType=atomic
 	// +optional
 	Lockouts []Lockout `json:"lockouts,omitempty"`
+}
+
+// ReportID identifies one addition to a policy's counts.
+type ReportID struct {
+	// replica identifies a process of Sluice.
+	// +kubebuilder:validation:MaxLength=64
+	// +required
+	Replica string `json:"replica"`
+
+	// sequence numbers that replica's reports on this policy.
+	// +required
+	Sequence int64 `json:"sequence"`
 }
 
 // BrakeState says whether a policy with enforceWhen acts in its own mode.

@@ -994,10 +994,33 @@ spec:
                 x-kubernetes-list-type: map
               lastDegradedTime:
                 description: |-
-                  lastDegradedTime is when a replica of Sluice last reported the faults that
-                  make the policy Degraded. The condition's message has the time of each fault.
+                  lastDegradedTime is when one of the faults that make the policy Degraded last
+                  began, happened or ended. The condition's message has the time of each fault.
                 format: date-time
                 type: string
+              lastReports:
+                description: |-
+                  lastReports says which report of each replica was last added to throttled and
+                  topThrottled, so that none is added twice. It is only for Sluice's own use.
+                items:
+                  description: ReportID identifies one addition to a policy's counts.
+                  properties:
+                    replica:
+                      description: replica identifies a process of Sluice.
+                      maxLength: 64
+                      type: string
+                    sequence:
+                      description: sequence numbers that replica's reports on this
+                        policy.
+                      format: int64
+                      type: integer
+                  required:
+                  - replica
+                  - sequence
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
               lockouts:
                 description: |-
                   lockouts are the budgets that spec.lockout has shut. Sluice keeps them here, so

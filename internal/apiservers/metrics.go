@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"sluice.dev/sluice/internal/registration"
 )
 
@@ -26,22 +28,42 @@ type Reading struct {
 	StorageBytes int64
 }
 
-// ReadMetrics reads each API server that answers, one after the other. The caveat
-// is the roster's. It fails only if none answers. A reading costs an API server
-// a fifth of a second, so call it sparingly.
-func (p *Pool) ReadMetrics(ctx context.Context) (readings []Reading, caveat string, err error) {
-	roster := p.Roster(ctx)
+// A Problem says why the metrics lack a figure.
+type Problem string
+
+// The problems.
+const (
+	Forbidden Problem = "forbidden"
+	NoAnswer  Problem = "noAnswer"
+	// Filtered means that the metrics answer, and leave the figure out.
+	Filtered Problem = "filtered"
+)
+
+// Metrics are the readings of the API servers that answered. They are immutable.
+type Metrics struct {
+	// At is when the first reading began.
+	At       time.Time
+	Readings []Reading
+	Coverage Coverage
+	// Problem is set if there are no readings.
+	Problem Problem
+}
+
+// readMetrics reads one API server after the other.
+func (r *Roster) readMetrics(ctx context.Context, now time.Time) *Metrics {
+	m := &Metrics{At: now, Problem: NoAnswer}
 	var answered []Server
-	for _, server := range roster.Servers {
-		var reading Reading
-		if reading, err = server.readMetrics(ctx); err == nil {
-			readings, answered = append(readings, reading), append(answered, server)
+	for _, server := range r.Servers {
+		if reading, err := server.readMetrics(ctx); err == nil {
+			m.Readings, answered = append(m.Readings, reading), append(answered, server)
+		} else if apierrors.IsForbidden(err) {
+			m.Problem = Forbidden
 		}
 	}
-	if len(readings) == 0 {
-		return nil, "", err
+	if m.Coverage = r.Coverage(answered); len(answered) > 0 {
+		m.Problem = ""
 	}
-	return readings, roster.Caveat(answered), nil
+	return m
 }
 
 func (s Server) readMetrics(ctx context.Context) (Reading, error) {

@@ -28,13 +28,14 @@ process_start_time_seconds 1.7000000005e+09
 	})
 })
 
-var _ = DescribeTable("A roster's caveat", func(listed int, answered []Server, want string) {
-	Expect((&Roster{Listed: listed}).Caveat(answered)).To(Equal(want))
+var _ = DescribeTable("The coverage of a result", func(total int, answered []Server, seen int, complete bool) {
+	Expect((&Roster{Total: total}).Coverage(answered)).To(And(HaveField("Seen", seen), HaveField("Complete()", complete)))
 },
-	Entry("is empty if all have answered", 2, []Server{{Address: "a"}, {Address: "b"}}, ""),
-	Entry("is empty if the usual route can lead to only one", 1, []Server{{}}, ""),
-	Entry("does not count the usual route as another server", 2, []Server{{Address: "a"}, {}}, "1 of 2 API servers"),
-	Entry("says when there is no list", 0, []Server{{}}, "one API server, and has no list of the others"),
+	Entry("is complete if all have answered", 2, []Server{{Address: "a"}, {Address: "b"}}, 2, true),
+	Entry("is complete if the usual route can lead to only one", 1, []Server{{}}, 1, true),
+	Entry("does not count the usual route as another server", 2, []Server{{Address: "a"}, {}}, 1, false),
+	Entry("is not complete if several stand behind one address", 3, []Server{{Address: "a"}}, 1, false),
+	Entry("is not complete if there is no list", 0, []Server{{}}, 1, false),
 )
 
 // FuzzScanMetrics checks that no text that is read changes the samples that follow it.

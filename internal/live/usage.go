@@ -23,6 +23,8 @@ type Usage struct {
 	Next string `json:"next,omitempty"`
 	// Refusal says why the question is not answered.
 	Refusal string `json:"refusal,omitempty"`
+	// Busy marks a Refusal after which the client should wait a moment, and ask again.
+	Busy bool `json:"busy,omitempty"`
 }
 
 // A Budget is one budget of one policy. Its amounts are in requests, or in KiB if InBytes.

@@ -24,7 +24,7 @@ import (
 	"sluice.dev/sluice/internal/registration/webhookpath"
 )
 
-// The chart's entries in the ValidatingWebhookConfiguration. An older chart has no QuestionWebhook.
+// The chart's entries in the ValidatingWebhookConfiguration.
 const (
 	LimitWebhook    = "limit.sluice.dev"
 	ProbeWebhook    = "probe.sluice.dev"
@@ -99,7 +99,7 @@ func (r *Registration) Digest() string {
 	return hex.EncodeToString(hash.Sum(nil)[:8])
 }
 
-// ApplyTo changes a configuration that has the limiting entry and the probe's.
+// ApplyTo changes a configuration that has all of the chart's entries.
 func (r *Registration) ApplyTo(config *admissionv1.ValidatingWebhookConfiguration) {
 	r.set(Entry(config, LimitWebhook), r.Token.LimitPath(), r.Selection)
 	r.applyProtected(config)
@@ -111,17 +111,15 @@ func (r *Registration) ApplyTo(config *admissionv1.ValidatingWebhookConfiguratio
 
 	selectLabels(probe, ProbeLabels())
 
-	if question := Entry(config, QuestionWebhook); question != nil {
-		create := sets.New(admissionv1.Create)
-		r.set(question, r.QuestionToken.QuestionPath(), Selection{
-			Rules: []admissionv1.RuleWithOperations{
-				ruleFor(target{"", "configmaps"}, create, admissionv1.NamespacedScope),
-				ruleFor(target{v1alpha1.GroupName, "ratelimitgrants"}, create, admissionv1.ClusterScope),
-			},
-			Conditions: []admissionv1.MatchCondition{condition("is-dry-run", "request.?dryRun.orValue(false)")},
-		})
-		selectLabels(question, labels.Set{live.Key: "true"})
-	}
+	question, create := Entry(config, QuestionWebhook), sets.New(admissionv1.Create)
+	r.set(question, r.QuestionToken.QuestionPath(), Selection{
+		Rules: []admissionv1.RuleWithOperations{
+			ruleFor(target{"", "configmaps"}, create, admissionv1.NamespacedScope),
+			ruleFor(target{v1alpha1.GroupName, "ratelimitgrants"}, create, admissionv1.ClusterScope),
+		},
+		Conditions: []admissionv1.MatchCondition{condition("is-dry-run", "request.?dryRun.orValue(false)")},
+	})
+	selectLabels(question, labels.Set{live.Key: "true"})
 }
 
 // selectLabels spares all other objects the cost of an entry's condition. The chart
@@ -163,15 +161,27 @@ func (r *Registration) set(hook *admissionv1.ValidatingWebhook, path string, sel
 	}
 }
 
-// Fingerprint changes whenever anybody changes what ApplyTo sets, apart from the
-// caBundle and the probe's selector.
-func Fingerprint(config *admissionv1.ValidatingWebhookConfiguration) string {
-	limit := Entry(config, LimitWebhook)
-	found := Registration{Selection: selectionIn(limit)}
+// A Fingerprint is what a configuration sends to Sluice. Every replica changes the
+// probe's path along with the selection, and nobody else does.
+type Fingerprint struct {
+	Selection, ProbePath string
+}
+
+// FingerprintOf takes a configuration that has all of the chart's entries.
+func FingerprintOf(config *admissionv1.ValidatingWebhookConfiguration) Fingerprint {
+	found := Registration{Selection: selectionIn(Entry(config, LimitWebhook))}
 	if protected := Entry(config, ProtectedWebhook); protected != nil {
 		found.Protected = new(selectionIn(protected))
 	}
-	return found.Digest() + ptr.Deref(limit.ClientConfig.Service.Path, "") + ptr.Deref(Entry(config, ProbeWebhook).ClientConfig.Service.Path, "")
+	return Fingerprint{Selection: found.Digest() + PathOf(config, LimitWebhook), ProbePath: PathOf(config, ProbeWebhook)}
+}
+
+// PathOf returns the path of the named webhook, or "" if there is none.
+func PathOf(config *admissionv1.ValidatingWebhookConfiguration, name string) string {
+	if hook := Entry(config, name); hook != nil {
+		return ptr.Deref(hook.ClientConfig.Service.Path, "")
+	}
+	return ""
 }
 
 func selectionIn(hook *admissionv1.ValidatingWebhook) Selection {

@@ -1,4 +1,3 @@
-// Package server is the command that runs the webhook and the controllers.
 package server
 
 import (

@@ -2,20 +2,15 @@ package server
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"net/http"
 	"os"
 	"time"
 
-	"github.com/go-logr/logr"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/wait"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -61,15 +56,8 @@ func forWatches(config *rest.Config) *rest.Config {
 func newMapper(*rest.Config, *http.Client) (meta.RESTMapper, error) {
 	mapper := meta.NewDefaultRESTMapper(nil)
 	sluice := schema.GroupVersion{Group: v1alpha1.GroupName, Version: "v1alpha1"}
-	for _, kind := range []schema.GroupVersionKind{
-		corev1.SchemeGroupVersion.WithKind("ConfigMap"),
-		corev1.SchemeGroupVersion.WithKind("Event"),
-		corev1.SchemeGroupVersion.WithKind("Secret"),
-		discoveryv1.SchemeGroupVersion.WithKind("EndpointSlice"),
-		sluice.WithKind("RateLimitPolicy"),
-	} {
-		mapper.Add(kind, meta.RESTScopeNamespace)
-	}
+	mapper.Add(corev1.SchemeGroupVersion.WithKind("Secret"), meta.RESTScopeNamespace)
+	mapper.Add(sluice.WithKind("RateLimitPolicy"), meta.RESTScopeNamespace)
 	for _, kind := range []schema.GroupVersionKind{
 		corev1.SchemeGroupVersion.WithKind("Namespace"),
 		admissionv1.SchemeGroupVersion.WithKind("ValidatingWebhookConfiguration"),
@@ -79,20 +67,4 @@ func newMapper(*rest.Config, *http.Client) (meta.RESTMapper, error) {
 		mapper.Add(kind, meta.RESTScopeRoot)
 	}
 	return mapper, nil
-}
-
-// logWhileDown says why Sluice is waiting, until the API server first answers.
-// client-go retries a refused connection in silence.
-func logWhileDown(ctx context.Context, config *rest.Config, log logr.Logger) {
-	core, err := corev1client.NewForConfig(config)
-	if err != nil {
-		return // the manager fails on the same configuration
-	}
-	_ = wait.PollUntilContextCancel(ctx, callTimeout, true, func(ctx context.Context) (bool, error) {
-		err := core.RESTClient().Get().AbsPath("/version").MaxRetries(0).Do(ctx).Error()
-		if err != nil && ctx.Err() == nil {
-			log.Error(err, "Waiting for the API server")
-		}
-		return err == nil, nil
-	})
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/go-logr/logr"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -39,15 +38,14 @@ func newManager(o *Options, log logr.Logger) (manager.Manager, error) {
 	}
 
 	scheme := runtime.NewScheme()
-	if err := errors.Join(corev1.AddToScheme(scheme), admissionv1.AddToScheme(scheme), discoveryv1.AddToScheme(scheme), rawpolicy.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(corev1.AddToScheme(scheme), admissionv1.AddToScheme(scheme), rawpolicy.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
 	return manager.New(config, manager.Options{
-		Scheme:                 scheme,
-		Logger:                 log,
-		Metrics:                metricsserver.Options{BindAddress: "0"},
-		HealthProbeBindAddress: o.healthAddress,
-		MapperProvider:         newMapper,
+		Scheme:         scheme,
+		Logger:         log,
+		Metrics:        metricsserver.Options{BindAddress: "0"},
+		MapperProvider: newMapper,
 		// Sluice waits for the API server for as long as it takes. A restart would not help.
 		Controller: ctrlconfig.Controller{CacheSyncTimeout: math.MaxInt64, SkipNameValidation: new(true)},
 		Cache: cache.Options{
@@ -58,8 +56,8 @@ func newManager(o *Options, log logr.Logger) (manager.Manager, error) {
 				&admissionv1.ValidatingWebhookConfiguration{}: {Field: fields.OneTermEqualSelector("metadata.name", o.Name)},
 			},
 		},
-		// Sluice may get its own Secrets and its journal, but not list any others.
-		Client: client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}, &corev1.ConfigMap{}}}},
+		// Sluice may get its own Secrets, but not list any others.
+		Client: client.Options{FieldOwner: "sluice", Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}}}},
 	})
 }
 

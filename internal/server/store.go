@@ -2,70 +2,54 @@ package server
 
 import (
 	"cmp"
-	"context"
 	"crypto/tls"
 	"fmt"
 	"path/filepath"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/internal/server/checkpoint"
-	"sluice.dev/sluice/internal/server/failover"
-	"sluice.dev/sluice/internal/server/faults"
-	"sluice.dev/sluice/internal/server/metrics"
-	"sluice.dev/sluice/internal/server/tally"
+	"sluice.dev/sluice/internal/counts"
+	"sluice.dev/sluice/internal/counts/checkpoint"
+	"sluice.dev/sluice/internal/health"
+	"sluice.dev/sluice/internal/stats"
 	"sluice.dev/sluice/limiter"
 	"sluice.dev/sluice/limiter/valkey"
 )
 
-const sweepInterval = 10 * time.Second
+func (o *Options) keepsCheckpoint() bool { return o.checkpoint && o.store == memoryStore }
 
-// A store is the memory, alone or as the fallback of a shared store.
-type store struct {
-	limiter.Store
-	memory *limiter.Memory
+// addStore sets up wherever the counts are kept.
+func (r *replica) addStore() error {
+	started := r.Clock.Now()
+	memory := limiter.NewMemory(limiter.MemoryOptions{
+		Now:        func() time.Time { return started.Add(r.Clock.Since(started)) }, // never steps back
+		MaxBuckets: r.maxBuckets, Portable: r.keepsCheckpoint(),
+		OnEvict: func(group string, buckets int) {
+			if p := r.stats.ObserveEviction(group, buckets); p != nil {
+				r.replicas.ReportOnPolicy(health.FaultOf(p, health.BucketsEvicted, ""))
+			}
+		},
+	})
 
-	shared     *failover.Store    // nil with --store=memory
-	relay      *valkey.Relay      // nil with --store=memory
-	monitor    *failover.Monitor  // nil with --store=memory
-	checkpoint *checkpoint.Keeper // nil with a shared store or --checkpoint=false
-	process    *process
-}
-
-func newStore(o *Options, p *process, mgr manager.Manager, counts *tally.Tally) (*store, error) {
-	keepsCheckpoint := o.checkpoint && o.store == memoryStore
-	started := o.Clock.Now()
-	monotonic := func() time.Time { return started.Add(o.Clock.Since(started)) }
-	memory := limiter.NewMemory(limiter.MemoryOptions{Now: monotonic, MaxBuckets: o.maxBuckets, OnEvict: counts.ObserveEviction, Portable: keepsCheckpoint})
-	s := &store{Store: memory, memory: memory, process: p}
-
-	if o.store != memoryStore {
-		remote, err := newRemoteStore(o, p.client)
+	switch {
+	case r.store != memoryStore:
+		remote, err := newRemoteStore(r.Options, r.manager.GetClient())
 		if err != nil {
-			return nil, err
+			return err
 		}
-		s.shared = failover.New(remote, memory, p.log)
-		s.Store, s.monitor = s.shared, &failover.Monitor{Store: s.shared, Inspect: remote.Inspect, Journal: p.journal, Clock: p.clock}
-		s.relay = remote.NewRelay()
-		return s, mgr.Add(s.monitor)
+		r.counts, r.sharer = counts.InShared(remote, memory, r.replicas), stats.Share(r.stats, remote.NewRelay().Exchange)
+		return r.manager.Add(r.sharer)
+	case r.checkpoint:
+		saved := &checkpoint.Checkpoint{
+			Secrets: r.clients.CoreV1().Secrets(r.Namespace), Name: r.Name + "-checkpoint", Memory: memory, Replicas: r.replicas, Draining: r.draining,
+		}
+		r.counts = counts.InMemory(memory, saved, r.replicas)
+	default:
+		r.counts = counts.InMemory(memory, nil, r.replicas)
 	}
-	if keepsCheckpoint {
-		core, err := corev1client.NewForConfig(forWatches(mgr.GetConfig()))
-		if err != nil {
-			return nil, err
-		}
-		s.checkpoint = &checkpoint.Keeper{
-			Secrets: core.Secrets(o.Namespace), Name: o.Name + "-checkpoint", Replica: p.paths.Replica(), Memory: memory,
-			Journal: p.journal, Peers: p.peers, Draining: p.draining, Clock: p.clock, Log: p.log,
-		}
-	}
-	return s, nil
+	return nil
 }
 
 func newRemoteStore(o *Options, c client.Client) (*valkey.Store, error) {
@@ -75,11 +59,11 @@ func newRemoteStore(o *Options, c client.Client) (*valkey.Store, error) {
 		SentinelUsername: o.Getenv(sentinelUsernameVariable),
 		SentinelPassword: o.Getenv(sentinelPasswordVariable),
 		Credentials:      &valkey.Credentials{},
-		Timeout:          failover.Timeout,
+		Timeout:          counts.SharedTimeout,
 		Installation:     cmp.Or(o.storeKeyPrefix, o.Namespace+"."+o.Name),
 	}
 	if o.storePasswordSecret != "" {
-		options.Credentials.Password = (&passwordKeeper{client: c, secret: client.ObjectKey{Namespace: o.Namespace, Name: o.storePasswordSecret}}).lookUp
+		options.Credentials.Password = (&counts.PasswordSecret{Client: c, Key: client.ObjectKey{Namespace: o.Namespace, Name: o.storePasswordSecret}}).LookUp
 	}
 	if o.storeCAFile != "" {
 		var err error
@@ -102,52 +86,4 @@ func newRemoteStore(o *Options, c client.Client) (*valkey.Store, error) {
 		return nil, fmt.Errorf("--store: %w", err)
 	}
 	return remote, nil
-}
-
-// run keeps the store until ctx ends, and then saves or closes it.
-func (s *store) run(ctx context.Context) {
-	go wait.Until(s.memory.Sweep, sweepInterval, ctx.Done())
-	if s.shared != nil {
-		s.shared.Run(ctx)
-		return
-	}
-
-	go s.noteStartInMemory(ctx)
-	if s.checkpoint != nil {
-		s.checkpoint.Run(ctx)
-	}
-	<-ctx.Done()
-}
-
-func (s *store) noteStartInMemory(ctx context.Context) {
-	journal, started := s.process.journal, s.process.clock.Now()
-	restarted := s.process.peers.HadPredecessor(ctx) // this also waits for the API server
-	journal.UseCounts(ctx, memoryStore, "")
-	if s.checkpoint != nil {
-		return
-	}
-	journal.Lack(faults.FeatureCheckpoint, "The checkpoint is turned off, so a restart refills every budget.")
-	if restarted {
-		journal.Report(ctx, faults.Fault{
-			Reason: v1alpha1.ReasonCountsLost, Cause: "restart", Happened: started,
-			Message: "Sluice restarted with the checkpoint turned off, so every budget was refilled.",
-		})
-	}
-}
-
-// ready reports false while serving would hand out fresh budgets for no reason.
-func (s *store) ready() bool {
-	return (s.shared == nil || s.shared.Tried()) && (s.checkpoint == nil || s.checkpoint.Loaded())
-}
-
-// state is what the metrics show of the store.
-func (s *store) state() metrics.Store {
-	state := metrics.Store{Buckets: s.memory.Len()}
-	if s.shared != nil {
-		state.Down, state.Errors, state.MayEvict = s.shared.Down(), s.shared.Errors(), s.monitor.MayEvict()
-	}
-	if s.checkpoint != nil {
-		state.CheckpointBytes, state.CheckpointDropped = s.checkpoint.Size()
-	}
-	return state
 }

@@ -37,7 +37,7 @@ func newWebhookServer(o *Options, mgr manager.Manager) (*webhookServer, error) {
 	s := &webhookServer{mux: http.NewServeMux()}
 	if o.certDir == "" {
 		s.keeper = &certs.Keeper{
-			Client:  client.WithFieldOwner(mgr.GetClient(), "sluice"),
+			Client:  mgr.GetClient(),
 			Secret:  client.ObjectKey{Namespace: o.Namespace, Name: o.Name + "-ca"},
 			DNSName: o.Name + "." + o.Namespace + ".svc",
 			Clock:   o.Clock,

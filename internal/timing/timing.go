@@ -37,9 +37,7 @@ type Intervals struct {
 	// StoreInspection is how often the shared store is checked for lost counts.
 	StoreInspection time.Duration
 
-	// Groups is how often the cluster's API groups are listed.
-	Groups time.Duration
-	// Resources is how often its resources and its API servers are listed.
+	// Resources is how often the cluster's resources and its API servers are listed.
 	Resources time.Duration
 	// Metrics is how often the API servers' metrics are read, which is costly.
 	Metrics time.Duration
@@ -57,7 +55,7 @@ func Default() Intervals {
 		Probe: 5 * time.Second, Patience: 3 * time.Second, Rewrite: time.Second,
 		Status: 5 * time.Second, Counts: 10 * time.Second,
 		Checkpoint: 10 * time.Second, StoreInspection: 5 * time.Second,
-		Groups: 2 * time.Second, Resources: 10 * time.Second,
-		Metrics: 100 * time.Second, Storage: 20 * time.Second, MetricsAfterTrouble: 10 * time.Second,
+		Resources: 10 * time.Second,
+		Metrics:   100 * time.Second, Storage: 20 * time.Second, MetricsAfterTrouble: 10 * time.Second,
 	}
 }

@@ -31,7 +31,7 @@ rules:
     verbs: [list, watch]
   - apiGroups: [""]
     resources: [events]
-    verbs: [create]
+    verbs: [create, patch]
   # Each API server's metrics say how many writes passed while Sluice did not answer.
   - nonResourceURLs: [/metrics]
     verbs: [get]
@@ -40,6 +40,10 @@ rules:
     resources: [endpointslices]
     resourceNames: [kubernetes]
     verbs: [get]
+  # Each API server holds a Lease, which shows how many stand behind one address.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -57,7 +61,11 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [{{ $name }}-journal]
-    verbs: [get, update]
+    verbs: [get, list, watch, update]
+  # A replica that has stopped reporting still gets calls for as long as its pod is ready.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get]
   {{- if not .Values.certManager.enabled }}
   - apiGroups: [""]
     resources: [secrets]

@@ -7,13 +7,16 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/retry"
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/cli"
@@ -21,7 +24,9 @@ import (
 )
 
 // ErrNoAnswer means that the question was not refused, and that no Sluice answered it.
-var ErrNoAnswer = errors.New("cannot tell, because Sluice did not answer: it may be down, or it may have been installed with an older chart")
+var ErrNoAnswer = errors.New("cannot tell, because Sluice did not answer: it may be down, or its webhook may not be registered")
+
+var errBusy = errors.New("other clients in this namespace ask Sluice too many questions: try again later")
 
 // Usage returns the budgets that are in use in a namespace, or with "" in the whole cluster.
 func Usage(ctx context.Context, cluster *cli.Cluster, namespace string) (*live.Usage, error) {
@@ -42,9 +47,14 @@ func Ask(ctx context.Context, cluster *cli.Cluster, namespace string, question l
 		return nil, err
 	}
 
+	whileBusy := wait.Backoff{Steps: 25, Duration: 200 * time.Millisecond, Jitter: 1}
 	var all *live.Usage
 	for all == nil || question.After != "" {
-		page, err := askPage(ctx, core.RESTClient(), namespace, &question)
+		var page *live.Usage
+		err := retry.OnError(whileBusy, func(err error) bool { return errors.Is(err, errBusy) }, func() (err error) {
+			page, err = askPage(ctx, core.RESTClient(), namespace, &question)
+			return err
+		})
 		if err != nil {
 			return nil, err
 		}
@@ -70,16 +80,16 @@ func askPage(ctx context.Context, api rest.Interface, namespace string, question
 		GenerateName: "sluice-question-", Labels: map[string]string{live.Key: "true"}, Annotations: map[string]string{live.Key: string(text)},
 	}
 	request, right := api.Post().Namespace(namespace).Resource("configmaps"), "create ConfigMaps in namespace "+namespace
-	var carrier runtime.Object = &corev1.ConfigMap{ObjectMeta: metadata}
+	var object runtime.Object = &corev1.ConfigMap{ObjectMeta: metadata}
 	if namespace == "" {
 		request, right = api.Post().AbsPath("/apis", v1alpha1.GroupName, "v1alpha1/ratelimitgrants"), "create RateLimitGrants"
-		carrier = &v1alpha1.RateLimitGrant{
+		object = &v1alpha1.RateLimitGrant{
 			TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.GroupName + "/v1alpha1", Kind: "RateLimitGrant"}, ObjectMeta: metadata,
 			// It could have no effect even if it were stored.
 			Spec: v1alpha1.GrantSpec{Policy: v1alpha1.PolicyReference{Name: "-"}, Reset: true},
 		}
 	}
-	body, err := json.Marshal(carrier)
+	body, err := json.Marshal(object)
 	if err != nil {
 		return nil, err
 	}
@@ -90,6 +100,8 @@ func askPage(ctx context.Context, api rest.Interface, namespace string, question
 		switch page, err := live.Unpack(warning.Text); {
 		case err != nil:
 			return nil, err
+		case page != nil && page.Busy:
+			return nil, errBusy
 		case page != nil && page.Refusal != "":
 			return nil, errors.New(page.Refusal)
 		case page != nil:

@@ -4,10 +4,14 @@
 // The API server does not authenticate itself to a webhook, so any pod could
 // post reviews in another's name. Tenants cannot read the webhook
 // configuration, so a token in its path keeps them out.
+//
+// A Router is safe for concurrent use, and takes no lock.
 package webhookpath
 
 import (
 	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
 	"strings"
 )
 
@@ -25,10 +29,20 @@ type Token string
 // NewToken returns a random token.
 func NewToken() Token { return Token(strings.ToLower(rand.Text())) }
 
-// TokenIn returns the token in the limiting webhook's path, if it has a sound one.
-func TokenIn(path string) (Token, bool) {
-	token, ok := strings.CutPrefix(path, limitPrefix)
-	return Token(token), ok && len(token) >= minTokenLength && !strings.Contains(token, "/")
+// TokenIn returns the token in the limiting webhook's path, or "" if it has no sound one.
+func TokenIn(path string) Token { return tokenAfter(limitPrefix, path) }
+
+func tokenAfter(prefix, path string) Token {
+	if token, ok := strings.CutPrefix(path, prefix); ok && len(token) >= minTokenLength && !strings.Contains(token, "/") {
+		return Token(token)
+	}
+	return ""
+}
+
+// Digest tells tokens apart, and is safe to show.
+func (t Token) Digest() string {
+	sum := sha256.Sum256([]byte(t))
+	return hex.EncodeToString(sum[:4])
 }
 
 // LimitPath returns the path of the limiting webhook.
@@ -36,10 +50,7 @@ func (t Token) LimitPath() string { return limitPrefix + string(t) }
 
 // QuestionTokenIn is TokenIn for the path of questions. That path has a token of its
 // own, because a call that fails closed shows the limiting webhook's to the client.
-func QuestionTokenIn(path string) (Token, bool) {
-	token, ok := strings.CutPrefix(path, questionPrefix)
-	return Token(token), ok && len(token) >= minTokenLength && !strings.Contains(token, "/")
-}
+func QuestionTokenIn(path string) Token { return tokenAfter(questionPrefix, path) }
 
 // QuestionPath returns the path of the webhook that answers questions.
 func (t Token) QuestionPath() string { return questionPrefix + string(t) }

@@ -1,0 +1,156 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/client-go/kubernetes"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"sluice.dev/sluice/controllers"
+	"sluice.dev/sluice/internal/admission"
+	"sluice.dev/sluice/internal/apiservers"
+	"sluice.dev/sluice/internal/counts"
+	"sluice.dev/sluice/internal/health"
+	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/registration/webhookpath"
+	"sluice.dev/sluice/internal/stats"
+	"sluice.dev/sluice/internal/telemetry"
+	"sluice.dev/sluice/webhook"
+)
+
+// A replica is the parts of one server.
+type replica struct {
+	*Options
+	log      logr.Logger
+	draining func() bool
+	manager  manager.Manager
+	clients  kubernetes.Interface
+
+	// These three are what the other parts share.
+	replicas   *health.Replicas
+	stats      *stats.Table
+	apiServers *apiservers.Observer
+
+	state    controllers.State
+	counts   *counts.Store
+	sharer   *stats.Sharer // nil without a shared store
+	webhook  *webhookServer
+	registry *prometheus.Registry
+	metrics  *telemetry.Metrics
+	events   *telemetry.Events
+}
+
+// newReplica wires the parts together, and makes no call to the cluster. Events are sent until ctx ends.
+func newReplica(ctx context.Context, o *Options, draining func() bool, log logr.Logger) (_ *replica, err error) {
+	r := &replica{Options: o, log: log, draining: draining, stats: stats.NewTable(o.Clock, log), registry: prometheus.NewRegistry()}
+	if r.manager, err = newManager(o, log); err != nil {
+		return nil, err
+	}
+	config := r.manager.GetConfig()
+	if r.clients, err = kubernetes.NewForConfig(config); err != nil {
+		return nil, err
+	}
+	watches, err := corev1client.NewForConfig(forWatches(config))
+	if err != nil {
+		return nil, err
+	}
+	r.events = telemetry.NewEvents(ctx, r.clients.CoreV1())
+	r.replicas = health.NewReplicas(health.Options{
+		Core: r.clients.CoreV1(), Watches: watches.RESTClient(), Namespace: o.Namespace, Name: o.Name, Pod: o.Getenv("POD_NAME"),
+		Announce: r.announce, Clock: o.Clock, Intervals: o.Intervals, Log: log,
+	})
+	if r.apiServers, err = apiservers.NewObserver(config, o.Clock, o.Intervals); err != nil {
+		return nil, err
+	}
+	if r.webhook, err = newWebhookServer(o, r.manager); err != nil {
+		return nil, err
+	}
+	if err := r.addStore(); err != nil {
+		return nil, err
+	}
+	return r, r.addAdmission(ctx)
+}
+
+// addAdmission sets up the webhook's handler, and the controllers that give it its policies.
+func (r *replica) addAdmission(ctx context.Context) error {
+	labels, err := namespaceLabels(ctx, r.manager)
+	if err != nil {
+		return err
+	}
+	router := webhookpath.NewRouter(r.Clock)
+	decider := r.Decider(admission.Assessor{Exemptions: r.state.Exemptions, NamespaceLabels: labels}, r.counts.Store, r.Clock)
+	r.apiServers.OnChange, err = controllers.Setup(r.manager, &controllers.Options{
+		Client: r.manager.GetClient(), State: &r.state,
+		Namespace: r.Namespace, Configuration: r.Name, Protection: r.Protection(), NamespaceLabels: labels,
+		Replicas: r.replicas, Stats: r.stats, APIServers: r.apiServers, Lockouts: &decider.Lockouts, Router: router, Certs: r.webhook.keeper,
+		Event: r.events.OnPolicy, Forget: r.counts.Memory.Forget, Draining: r.draining, Clock: r.Clock, Intervals: r.Intervals,
+	})
+	if err != nil {
+		return err
+	}
+
+	r.metrics = telemetry.Register(r.registry, telemetry.Sources{
+		Stats: r.stats, Replicas: r.replicas, Store: r.counts, Conditions: r.state.Conditions, CertificateExpiry: r.webhook.certificateExpiry,
+		Lockouts:    func(p *policy.Policy) int { return decider.Lockouts.Count(p, r.Clock.Now()) },
+		StorageSize: func() int64 { size, _ := r.apiServers.StorageSize(); return size },
+	})
+	r.webhook.handle(r.draining, webhook.NewHandler(webhook.Options{
+		Routes: router, Decider: decider, Policies: r.state.Policies,
+		Observe: r.observe, ObserveFault: r.metrics.ObserveError, Answer: stats.NewQueryHandler(decider, r.stats, r.caveat).Answer,
+	}))
+	return errors.Join(r.manager.Add(r.webhook), r.manager.Add(r.apiServers), r.manager.Add(&health.FailOpenMonitor{
+		Replicas: r.replicas, Metrics: r.apiServers.Metrics, HasPolicies: func() bool { return len(r.state.Policies().Policies()) > 0 },
+	}))
+}
+
+func (r *replica) observe(w *policy.Write, d *admission.Decision, took time.Duration) {
+	r.stats.Observe(w, d)
+	r.replicas.Observe(d)
+	r.metrics.ObserveDecision(took, d.Hold)
+}
+
+// announce leaves a line in the log for a new fault. One that can touch any number of
+// policies also gets a count, and one Event on the replicas' ConfigMap.
+func (r *replica) announce(f, previous *health.Fault) {
+	reason, message := f.Cause.Reason(), r.replicas.Describe(f)
+	if previous == nil {
+		r.log.Info("Reporting in the Degraded condition", "reason", reason, "message", message)
+	}
+	if slices.Contains(health.ClusterReasons(), reason) {
+		if r.metrics.ObserveFault(f, previous); previous == nil {
+			r.events.On("ConfigMap", r.Namespace, r.replicas.ConfigMap(), reason, message)
+		}
+	}
+}
+
+// caveat says why the figures that a command gets may be too low, if they may.
+func (r *replica) caveat() string {
+	switch {
+	case r.replicas.View().Has(health.PerReplicaCounts):
+		return "Several replicas count apart, with no shared store, and these are the figures of only one."
+	case r.sharer != nil && r.sharer.FailedAt() != nil:
+		return "The shared store was unavailable at " + health.Stamp(*r.sharer.FailedAt()) + ", so these figures may lack other replicas' writes of that time."
+	}
+	return ""
+}
+
+// ready is the readiness check.
+func (r *replica) ready() error {
+	switch {
+	case r.draining():
+		return errors.New("shutting down")
+	case !r.state.Loaded():
+		return errors.New("the policies and the registration are not loaded yet")
+	case r.webhook.certificateExpiry().IsZero():
+		return errors.New("there is no serving certificate yet")
+	case !r.counts.Ready():
+		return errors.New("still connecting to the store")
+	}
+	return nil
+}

@@ -1,0 +1,172 @@
+package stats
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/policy"
+)
+
+const (
+	// These are the CRD's bounds on topThrottled and lastReports.
+	maxTop     = 10
+	maxReports = 16
+
+	// topRetention keeps last week's flood from hiding today's.
+	topRetention  = time.Hour
+	eventInterval = time.Minute
+)
+
+// reportState is what a policy's status has yet to get from this replica.
+type reportState struct {
+	unreported int64
+	overRows   map[*row]struct{} // those with unreported requests
+
+	pending               *CountReport // until a status is known to have it
+	sequence              int64
+	lastReport, lastEvent time.Time
+}
+
+func (s *reportState) countOver(r *row, now time.Time) {
+	if s.overRows == nil {
+		s.overRows = map[*row]struct{}{}
+	}
+	s.overRows[r], r.lastOver = struct{}{}, now
+	s.unreported++
+	r.unreported++
+}
+
+func (s *reportState) isDue(now time.Time, interval time.Duration) bool {
+	return s.pending != nil || s.unreported > 0 && now.Sub(s.lastReport) >= interval
+}
+
+// A CountReport is an addition to a policy's counts. It is immutable.
+type CountReport struct {
+	sequence  int64
+	at        time.Time
+	throttled int64
+	keys      []v1alpha1.ThrottledKey
+	worst     *Offender
+}
+
+// An Offender is the budget that was over its limit most often in one report.
+type Offender struct {
+	Budget   policy.Budget
+	Override string
+	Count    int64
+}
+
+// AddTo adds a replica's report to a status, unless the status has it already. A write
+// can commit although its client sees a failure.
+func (r *CountReport) AddTo(status *v1alpha1.PolicyStatus, replica string) {
+	own := v1alpha1.ReportID{Replica: replica, Sequence: r.sequence}
+	if slices.Contains(status.LastReports, own) {
+		return
+	}
+	others := slices.DeleteFunc(status.LastReports, func(last v1alpha1.ReportID) bool { return last.Replica == replica })
+	status.LastReports = append(others[max(0, len(others)+1-maxReports):], own)
+	status.Throttled += r.throttled
+	status.TopThrottled = top(slices.Concat(status.TopThrottled, r.keys), r.at)
+}
+
+// Due returns the policies that have a report to make, if they make one in each interval.
+func (t *Table) Due(interval time.Duration) (policies []*policy.Policy) {
+	now := t.clock.Now()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for p, totals := range t.Totals() {
+		if totals.isDue(now, interval) {
+			policies = append(policies, p)
+		}
+	}
+	return policies
+}
+
+// Report returns what to add to a status that lists some budgets, or nil if nothing is
+// due. It returns the same report until Commit.
+func (t *Table) Report(uid types.UID, listed []v1alpha1.ThrottledKey, interval time.Duration) *CountReport {
+	now, totals := t.clock.Now(), t.totalsOf(uid)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if totals == nil || !totals.isDue(now, interval) {
+		return nil
+	}
+	if totals.pending == nil {
+		totals.pending = totals.newReport(listed, now)
+	}
+	return totals.pending
+}
+
+func (s *reportState) newReport(listed []v1alpha1.ThrottledKey, now time.Time) *CountReport {
+	s.sequence++
+	report, keys := &CountReport{sequence: s.sequence, at: now, throttled: s.unreported}, slices.Clone(listed)
+	for r := range s.overRows {
+		keys = append(keys, r.throttledKey())
+		if (report.worst == nil || r.unreported > report.worst.Count) && !r.lastOver.Before(s.lastReport) {
+			report.worst = &Offender{r.budget.Shortened(), r.override, r.unreported}
+		}
+	}
+
+	// A budget that misses the list keeps its count here, and may make it later.
+	keys = top(keys, now)
+	for r := range s.overRows {
+		if key := r.throttledKey(); slices.ContainsFunc(keys, func(k v1alpha1.ThrottledKey) bool { return identity(k) == identity(key) }) {
+			report.keys, r.unreported = append(report.keys, key), 0
+			delete(s.overRows, r)
+		}
+	}
+	s.unreported, s.lastReport = 0, now
+	return report
+}
+
+// Commit records that a policy's status has its last Report. At most once a minute, it
+// returns an offender to name in an Event.
+func (t *Table) Commit(uid types.UID) (worst *Offender) {
+	now, totals := t.clock.Now(), t.totalsOf(uid)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if totals == nil || totals.pending == nil {
+		return nil
+	}
+	if totals.pending.worst != nil && now.Sub(totals.lastEvent) >= eventInterval {
+		worst, totals.lastEvent = totals.pending.worst, now
+	}
+	totals.pending = nil
+	return worst
+}
+
+func (r *row) throttledKey() v1alpha1.ThrottledKey {
+	key := r.budget.Shortened().Fields()
+	key.Override, key.Count, key.LastTime = r.override, r.unreported, metav1.NewTime(r.lastOver)
+	return key
+}
+
+// top adds up the keys of each budget, and returns the worst.
+func top(keys []v1alpha1.ThrottledKey, now time.Time) []v1alpha1.ThrottledKey {
+	sums := map[v1alpha1.ThrottledKey]v1alpha1.ThrottledKey{}
+	for _, key := range keys {
+		if now.Sub(key.LastTime.Time) > topRetention {
+			continue
+		}
+		sum := sums[identity(key)]
+		if key.Count += sum.Count; key.LastTime.Before(&sum.LastTime) {
+			key.LastTime = sum.LastTime
+		}
+		sums[identity(key)] = key
+	}
+	keys = slices.SortedFunc(maps.Values(sums), func(a, b v1alpha1.ThrottledKey) int {
+		return cmp.Or(cmp.Compare(b.Count, a.Count), b.LastTime.Compare(a.LastTime.Time))
+	})
+	return slices.Clone(keys[:min(len(keys), maxTop)])
+}
+
+func identity(key v1alpha1.ThrottledKey) v1alpha1.ThrottledKey {
+	key.Count, key.LastTime = 0, metav1.Time{}
+	return key
+}

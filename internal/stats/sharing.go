@@ -1,0 +1,126 @@
+package stats
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+)
+
+const (
+	shareInterval = time.Second
+	// A shared table takes in each sample this late, so that those of all replicas come in order.
+	shareLag = 2500 * time.Millisecond
+	// An outbox adds up a user's writes to one budget within a grain of time.
+	grain = 50 * time.Millisecond
+	// maxSamples bounds what a replica sends at once.
+	maxSamples = 4096
+)
+
+// An outbox holds this replica's samples until they are sent.
+type outbox struct {
+	samples []sample
+	index   map[outboxKey]int
+}
+
+type outboxKey struct {
+	rowID
+	user  string
+	grain int64
+}
+
+func newOutbox() *outbox { return &outbox{index: map[outboxKey]int{}} }
+
+// add reports false if the outbox is full.
+func (o *outbox) add(s *sample) bool {
+	key := outboxKey{rowID{s.Group, s.Key}, s.User, s.At.UnixNano() / int64(grain)}
+	if i, ok := o.index[key]; ok {
+		sum := &o.samples[i]
+		sum.Amount, sum.Over, sum.Held = sum.Amount+s.Amount, sum.Over+s.Over, sum.Held+s.Held
+		return true
+	}
+	if len(o.samples) >= maxSamples {
+		return false
+	}
+	o.index[key], o.samples = len(o.samples), append(o.samples, *s)
+	return true
+}
+
+// A Sharer passes a table's samples to the other replicas, and takes in theirs.
+type Sharer struct {
+	table    *Table
+	exchange func(ctx context.Context, message string) ([]string, error)
+
+	waiting  []sample
+	failedAt atomic.Pointer[time.Time]
+}
+
+// Share makes a table, which must be new, count what every replica sees.
+func Share(table *Table, exchange func(context.Context, string) ([]string, error)) *Sharer {
+	table.outbox = newOutbox()
+	return &Sharer{table: table, exchange: exchange}
+}
+
+// FailedAt returns when the replicas last could not share, or nil.
+func (s *Sharer) FailedAt() *time.Time { return s.failedAt.Load() }
+
+// Start shares until ctx ends.
+func (s *Sharer) Start(ctx context.Context) error {
+	wait.UntilWithContext(ctx, s.step, shareInterval)
+	return nil
+}
+
+func (s *Sharer) step(ctx context.Context) {
+	t := s.table
+	t.mu.Lock()
+	own := t.outbox.samples
+	t.outbox = newOutbox()
+	t.mu.Unlock()
+
+	var message []byte
+	if len(own) > 0 {
+		message, _ = json.Marshal(own) // samples always encode
+	}
+	messages, err := s.exchange(ctx, string(message))
+	if err != nil && len(own) > 0 {
+		s.failedAt.Store(new(t.clock.Now()))
+	}
+	s.waiting = append(s.waiting, own...)
+	for _, message := range messages {
+		var theirs []sample
+		if json.Unmarshal([]byte(message), &theirs) == nil { // a newer Sluice may send another form
+			s.waiting = append(s.waiting, theirs...)
+		}
+	}
+	s.takeIn()
+}
+
+func (s *Sharer) takeIn() {
+	t := s.table
+	now := t.clock.Now()
+	slices.SortStableFunc(s.waiting, func(a, b sample) int { return a.At.Compare(b.At) })
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	s.waiting = slices.DeleteFunc(s.waiting, func(due sample) bool {
+		if age := now.Sub(due.At); age < -time.Minute {
+			due.At = now // that replica's clock is far ahead
+		} else if age < shareLag {
+			return false
+		}
+		if p := t.policyOf(due.Group); p != nil {
+			t.rowOf(&due, p).add(&due, p.Period())
+		}
+		return true
+	})
+}
+
+// now returns the time up to which the table has taken in every sample.
+func (t *Table) now() time.Time {
+	if t.outbox == nil {
+		return t.clock.Now()
+	}
+	return t.clock.Now().Add(-shareLag - shareInterval)
+}
