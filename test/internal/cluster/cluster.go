@@ -66,7 +66,6 @@ type Cluster struct {
 
 	env      *envtest.Environment
 	children []*testproc.Process
-	released *Version
 }
 
 // Start builds Sluice and starts a cluster. kube-controller-manager runs too if

@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 )
@@ -10,24 +12,35 @@ type Version struct {
 	Chart, Binary string
 }
 
-// Released returns the latest release. The first call takes it from git history
-// and builds it.
-func (c *Cluster) Released() (Version, error) {
-	if c.released != nil {
-		return *c.released, nil
+// Released returns a release, such as 0.2.0, which it takes from git history and builds.
+func (c *Cluster) Released(version string) (Version, error) {
+	// Go's build cache goes by a package's directory, so the source always has the same one.
+	source := filepath.Join(c.Root, ".tools", "sluice-"+version)
+	if _, err := os.Stat(source); errors.Is(err, fs.ErrNotExist) {
+		if err := c.extract(version, source); err != nil {
+			return Version{}, err
+		}
 	}
-	source, err := os.MkdirTemp(c.Dir, "release-")
+	return c.build(source, filepath.Join(source, "bin"))
+}
+
+// extract makes the directory appear all at once, because another process may be doing the same.
+func (c *Cluster) extract(version, dir string) error {
+	if err := os.MkdirAll(filepath.Dir(dir), 0o750); err != nil {
+		return err
+	}
+	partial, err := os.MkdirTemp(filepath.Dir(dir), "partial-")
 	if err != nil {
-		return Version{}, err
+		return err
 	}
-	if _, err := c.Run("", filepath.Join(c.Root, "hack/extract-release.sh"), source); err != nil {
-		return Version{}, err
+	defer func() { _ = os.RemoveAll(partial) }()
+	if _, err := c.Run("", filepath.Join(c.Root, "hack/extract-release.sh"), partial, version); err != nil {
+		return err
 	}
-	version, err := c.build(source, source)
-	if err == nil {
-		c.released = &version
+	if err := os.Rename(partial, dir); !errors.Is(err, fs.ErrExist) {
+		return err
 	}
-	return version, err
+	return nil
 }
 
 // build builds the binary of a source tree into a directory.
