@@ -22,9 +22,9 @@ type Assessment struct {
 	Charges []Charge
 	Skip    Skip
 
-	// Exemption is set for a protected write, which only a policy with includeProtected can charge.
+	// Exemption is set for a protected write, which few policies can charge: see exemption.Table.Limitable.
 	Exemption exemption.Reason
-	// Vital says why not even such a policy can.
+	// Vital says why includeProtected would not help, for a protected write that no policy has matched.
 	Vital exemption.Reason
 
 	// Failures are the policies that could not tell whether they apply.
@@ -64,21 +64,16 @@ func (a *Assessor) Assess(policies *policy.Snapshot, w *policy.Write) Assessment
 	}
 	table := a.Exemptions()
 	found := Assessment{Exemption: table.Reason(w)}
-	if found.Exemption != "" {
-		if vital := table.Vital(w); vital != "" {
-			return Assessment{Skip: SkipExempt, Exemption: found.Exemption, Vital: vital}
-		}
-	}
 
 	// 2. Match.
-	a.match(policies, w, &found)
+	a.match(policies, table, w, &found)
 	switch {
 	case len(found.Charges) > 0:
 	case slices.ContainsFunc(found.Failures, Failure.isUnknown):
 		found.Skip = SkipUnknown
 		return found
 	case found.Exemption != "":
-		found.Skip = SkipExempt
+		found.Skip, found.Vital = SkipExempt, table.Vital(w)
 		return found
 	default:
 		found.Skip = SkipUnmatched
@@ -93,7 +88,8 @@ func (a *Assessor) Assess(policies *policy.Snapshot, w *policy.Write) Assessment
 			found.Failures = append(found.Failures, Failure{c.Policy, "spec.unit", err})
 		}
 	}
-	if found.Charges = slices.DeleteFunc(found.Charges, func(c Charge) bool { return c.Cost == 0 }); len(found.Charges) == 0 {
+	found.Charges = slices.DeleteFunc(found.Charges, func(c Charge) bool { return c.Cost == 0 })
+	if len(found.Charges) == 0 {
 		found.Charges, found.Skip = nil, SkipFree
 	}
 	if found.Skip != "" && slices.ContainsFunc(found.Failures, Failure.isUnknown) {
@@ -102,9 +98,9 @@ func (a *Assessor) Assess(policies *policy.Snapshot, w *policy.Write) Assessment
 	return found
 }
 
-func (a *Assessor) match(policies *policy.Snapshot, w *policy.Write, found *Assessment) {
+func (a *Assessor) match(policies *policy.Snapshot, table *exemption.Table, w *policy.Write, found *Assessment) {
 	for p := range policies.Candidates(w, a.NamespaceLabels) {
-		if found.Exemption != "" && !p.Spec.IncludeProtected {
+		if found.Exemption != "" && !table.Limitable(p, w) {
 			continue
 		}
 		field, err := p.Mismatch(w, a.NamespaceLabels)

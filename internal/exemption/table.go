@@ -1,8 +1,13 @@
-// Package exemption says which writes are never limited, whatever a policy says.
+// Package exemption says which writes are protected from policies.
 //
 // The answer stands in one table. Sluice consults it for each write, and the
 // webhook's match condition is made from it too, so that the API server does
 // not send those writes at all. They therefore pass even while Sluice hangs.
+//
+// Two kinds of policy reach some of those writes all the same: one with includeProtected,
+// and a ban. Such writes go to a webhook entry of their own, which always fails open.
+//
+// Locking: there is none, because a Table is immutable.
 package exemption
 
 import (
@@ -40,6 +45,7 @@ type Table struct {
 	resources, objects, namespaces, writers section
 	// vital are those of the above that not even a policy with includeProtected limits.
 	vital section
+	bans  banScope
 }
 
 // A section is the rows that look at one side of a write.
@@ -94,6 +100,7 @@ func NewTable(p Protection, apiGroups []string) *Table {
 		}},
 	}
 	t.vital = vitalSection(&p, t.namespaces.clause())
+	t.bans = newBanScope(&p, clause.Any(t.namespaces.clause(), t.writers.clause()))
 	return t
 }
 

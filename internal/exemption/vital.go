@@ -17,6 +17,19 @@ const (
 // vitalSection lists what keeps nodes Ready, leaders elected and Sluice able to
 // restart, so that a harmful policy can always be deleted and leaves a cluster behind.
 func vitalSection(p *Protection, inProtectedNamespace clause.Clause) section {
+	tokenRequest := clause.All(clause.Resource("serviceaccounts", ""), clause.Subresource("token"))
+	return section{provided: clause.Always, rows: []row{
+		{ReasonResource, clause.Any(clause.APIGroup("authentication.k8s.io", "authorization.k8s.io", v1alpha1.GroupName), openShiftReview())},
+		{ReasonAdmission, clause.APIGroup("admissionregistration.k8s.io")},
+		{ReasonOwnObject, ownObject(p)},
+		{ReasonSluice, bySluice(p)},
+		{ReasonNodeStatus, clause.All(clause.Resource("nodes", ""), clause.Subresource("status"))},
+		{ReasonLeadership, clause.All(clause.Any(clause.Resource("leases", "coordination.k8s.io"), tokenRequest), inProtectedNamespace)},
+	}}
+}
+
+// bySluice holds for the writes of Sluice and of the API server itself, and for those in Sluice's namespace.
+func bySluice(p *Protection) clause.Clause {
 	sluice := clause.User("system:apiserver")
 	if p.OwnNamespace != "" {
 		sluice = clause.Any(sluice, clause.RequestNamespace(p.OwnNamespace))
@@ -24,15 +37,7 @@ func vitalSection(p *Protection, inProtectedNamespace clause.Clause) section {
 	if p.OwnUser != "" {
 		sluice = clause.Any(sluice, clause.User(p.OwnUser))
 	}
-	tokenRequest := clause.All(clause.Resource("serviceaccounts", ""), clause.Subresource("token"))
-	return section{provided: clause.Always, rows: []row{
-		{ReasonResource, clause.Any(clause.APIGroup("authentication.k8s.io", "authorization.k8s.io", v1alpha1.GroupName), openShiftReview())},
-		{ReasonAdmission, clause.APIGroup("admissionregistration.k8s.io")},
-		{ReasonOwnObject, ownObject(p)},
-		{ReasonSluice, sluice},
-		{ReasonNodeStatus, clause.All(clause.Resource("nodes", ""), clause.Subresource("status"))},
-		{ReasonLeadership, clause.All(clause.Any(clause.Resource("leases", "coordination.k8s.io"), tokenRequest), inProtectedNamespace)},
-	}}
+	return sluice
 }
 
 // Vital says why not even a policy with includeProtected limits a write that has a Reason.
@@ -43,5 +48,5 @@ func (t *Table) VitalClause() clause.Clause { return t.vital.clause() }
 
 // ForIncludeProtected returns the table as a policy with includeProtected meets it.
 func (t *Table) ForIncludeProtected() *Table {
-	return &Table{resources: t.vital, objects: t.vital, namespaces: t.vital, writers: t.vital, vital: t.vital}
+	return &Table{resources: t.vital, objects: t.vital, namespaces: t.vital, writers: t.vital, vital: t.vital, bans: t.bans}
 }

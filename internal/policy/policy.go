@@ -99,5 +99,9 @@ func (p *Policy) Limit() limiter.Limit { return p.limit }
 // Period returns spec.period.
 func (p *Policy) Period() time.Duration { return p.limit.Period }
 
+// IsBan reports whether the policy stops some writers altogether, as a freeze does. That
+// is a cluster policy with subjects and a limit of 0.
+func (p *Policy) IsBan() bool { return p.Namespace == "" && p.Spec.Limit == 0 && !p.Subjects.Empty() }
+
 // Enforces reports whether the policy refuses what is over its limit.
 func (p *Policy) Enforces() bool { return p.Mode == v1alpha1.ModeEnforce }

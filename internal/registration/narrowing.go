@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/policy"
 	"sluice.dev/sluice/internal/policy/clause"
 )
@@ -21,67 +20,60 @@ func mayMatch(policies []*policy.Policy) clause.Clause {
 	everywhere := byNamespace[""]
 	delete(byNamespace, "")
 
-	return clause.Let("wildcard", byWildcard(v1alpha1.OperationUpdate, v1alpha1.OperationDelete), func(wildcard clause.Clause) clause.Clause {
-		spell := func(inBytes clause.Clause) clause.Clause {
-			s := spelling{wildcard, inBytes}
-			return clause.Any(s.reachOf(everywhere, maxClusterSize).Clause, s.inNamespaces(byNamespace))
-		}
-		if !slices.ContainsFunc(policies, (*policy.Policy).InBytes) {
-			return spell(nil)
-		}
-		return clause.Let("wildcardInBytes", byWildcard(v1alpha1.OperationDelete), spell)
+	return withBuilder(policies, func(b celBuilder) clause.Clause {
+		return clause.Any(b.narrowest(everywhere, maxClusterSize).Clause, b.inNamespaces(byNamespace))
 	})
 }
 
-// A cohort is the namespaces whose policies have the same reach.
-type cohort struct {
-	reach      reach
+// A namespaceGroup is the namespaces whose policies have the same matchExpression.
+type namespaceGroup struct {
+	expression matchExpression
 	namespaces []string
 }
 
-func (s spelling) inNamespaces(policies map[string][]*policy.Policy) clause.Clause {
-	reaches := map[string]reach{}
+func (b celBuilder) inNamespaces(policies map[string][]*policy.Policy) clause.Clause {
+	expressions := map[string]matchExpression{}
 	for namespace := range policies {
-		reaches[namespace] = s.reachOf(policies[namespace], maxNamespaceSize)
+		expressions[namespace] = b.narrowest(policies[namespace], maxNamespaceSize)
 	}
 
-	// The shortest reaches are kept, so that a namespace with long policies
+	// The shortest expressions are kept, so that a namespace with long policies
 	// widens its own writes before it widens anybody else's.
-	cohorts, size := cohortsOf(reaches), 0
-	slices.SortStableFunc(cohorts, func(a, b *cohort) int { return cmp.Compare(a.reach.size, b.reach.size) })
-	for _, c := range cohorts {
-		if size += c.reach.size + 1; size > maxCohortsSize {
-			for _, namespace := range c.namespaces {
-				reaches[namespace] = widest(policies[namespace])
+	groups, size := groupNamespaces(expressions), 0
+	slices.SortStableFunc(groups, func(x, y *namespaceGroup) int { return cmp.Compare(x.expression.size, y.expression.size) })
+	for _, group := range groups {
+		if size += group.expression.size + 1; size > maxNamespaceGroupsSize {
+			for _, namespace := range group.namespaces {
+				expressions[namespace] = widest(policies[namespace])
 			}
 		}
 	}
 
-	// With too many names to list, the largest cohorts lose theirs. Their policies
+	// With too many names to list, the largest groups lose theirs. Their policies
 	// are usually the ones that a platform gives to every namespace.
 	var terms []clause.Clause
-	cohorts, listed := cohortsOf(reaches), 0
-	slices.SortStableFunc(cohorts, func(a, b *cohort) int { return cmp.Compare(len(a.namespaces), len(b.namespaces)) })
-	for _, c := range cohorts {
-		where := clause.RequestNamespace(c.namespaces...)
-		if listed += len(c.namespaces); listed > maxNamespaces {
+	groups, listed := groupNamespaces(expressions), 0
+	slices.SortStableFunc(groups, func(x, y *namespaceGroup) int { return cmp.Compare(len(x.namespaces), len(y.namespaces)) })
+	for _, group := range groups {
+		where := clause.RequestNamespace(group.namespaces...)
+		if listed += len(group.namespaces); listed > maxNamespaces {
 			where = clause.Not(clause.RequestNamespace(""))
 		}
-		terms = append(terms, clause.All(where, c.reach.Clause))
+		terms = append(terms, clause.All(where, group.expression.Clause))
 	}
 	return clause.All(clause.Any(terms...), clause.Not(clause.IsNamespaceObject()))
 }
 
-// cohortsOf gives its result in the same order on every replica.
-func cohortsOf(reaches map[string]reach) (cohorts []*cohort) {
-	byText := map[string]*cohort{}
-	for _, namespace := range slices.Sorted(maps.Keys(reaches)) {
-		text := reaches[namespace].CEL()
+// groupNamespaces gives its result in the same order on every replica.
+func groupNamespaces(expressions map[string]matchExpression) (groups []*namespaceGroup) {
+	byText := map[string]*namespaceGroup{}
+	for _, namespace := range slices.Sorted(maps.Keys(expressions)) {
+		text := expressions[namespace].CEL()
 		if byText[text] == nil {
-			byText[text] = &cohort{reach: reaches[namespace]}
-			cohorts = append(cohorts, byText[text])
+			byText[text] = &namespaceGroup{expression: expressions[namespace]}
+			groups = append(groups, byText[text])
 		}
 		byText[text].namespaces = append(byText[text].namespaces, namespace)
 	}
-	return cohorts
+	return groups
 }

@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"sluice.dev/sluice/internal/admission"
+	"sluice.dev/sluice/internal/exemption"
 	"sluice.dev/sluice/internal/policy"
 	"sluice.dev/sluice/internal/registration"
 	"sluice.dev/sluice/internal/testkit/admissiontest"
@@ -99,7 +100,7 @@ var _ = Describe("The API server", Ordered, ContinueOnFailure, func() {
 				g.Expect(err).NotTo(HaveOccurred())
 				// So no write goes to both entries, and none that is protected can fail closed.
 				isProtected := table.Reason(w) != ""
-				g.Expect(sent && isProtected || sentAsProtected && (!isProtected || table.Vital(w) != "")).To(BeFalse(), "%+v", w)
+				g.Expect(sent && isProtected || sentAsProtected && (!isProtected || table.Vital(w) != "" && !table.BanClause(true).Holds(w))).To(BeFalse(), "%+v", w)
 				if isProtected {
 					chargedProtected += len(assessment.Charges)
 				}
@@ -137,6 +138,62 @@ var _ = Describe("The API server", Ordered, ContinueOnFailure, func() {
 			return policytest.Compile("", fmt.Sprint("ban-", i), fmt.Sprintf("subjects: [{kind: ServiceAccount, namespace: team-a, name: runner-%d}], %s", i, everything))
 		})...)
 		Expect([]bool{sends(), sends(writes.By("dev"))}).To(Equal([]bool{true, false}))
+	})
+
+	Describe("with a ban", func() {
+		sendsOwnKinds := func(table *exemption.Table, policies ...*policy.Policy) func(*policy.Write) bool {
+			selection := registration.Select(policy.NewSnapshot(policies), table)
+			Expect(len(selection.Protected.Conditions[0].Expression)).To(BeNumerically("<", 95_000))
+			limit, protected := compiler.Compile(selection.Rules, selection.Conditions), compiler.Compile(selection.Protected.Rules, selection.Protected.Conditions)
+			return func(w *policy.Write) bool {
+				GinkgoHelper()
+				Expect(limit.Gets(w)).To(BeFalse(), "that entry can fail closed")
+				sent, err := protected.Gets(w)
+				Expect(err).NotTo(HaveOccurred())
+				return sent
+			}
+		}
+		ban := func(name, subjects string) *policy.Policy {
+			return policytest.Compile("", name, "limit: 0, subjects: ["+subjects+"], "+everything)
+		}
+		rewrite := writes.To("UPDATE", "sluice.dev", "ratelimitpolicies")
+
+		It("sends the writes to Sluice's kinds that it limits, and no others but deletes, to the entry that fails open", func() {
+			charged := 0
+			storetest.Property(func(t *rapid.T) {
+				p, table := ban("p", rapid.SampledFrom([]string{`{kind: User, name: "*"}`, "{kind: Group, name: ops}", "{kind: User, name: dev}"}).Draw(t, "subject")), policytest.DrawExemptions(t)
+				sends, assessor := sendsOwnKinds(table, p), policytest.NewAssessor(table)
+				for range 20 {
+					w := writes.Draw(t)
+					writes.To(w.Operation, "sluice.dev", rapid.SampledFrom([]string{"ratelimitpolicies", "ratelimitpolicies/status", "clusterratelimitpolicies", "ratelimitgrants"}).Draw(t, "kind"))(w)
+					charges := assessor.Assess(policy.NewSnapshot([]*policy.Policy{p}), w).Charges
+					if sent := sends(w); w.Operation != "DELETE" {
+						NewWithT(t).Expect(sent).To(Equal(len(charges) > 0), "%+v", w)
+					}
+					charged += len(charges)
+				}
+			})
+			Expect(charged).To(BeNumerically(">", 20), "too few of the drawn writes met the ban")
+		})
+
+		It("sends them beside the longest condition, however many bans there are", func() {
+			policies := append(each(21, func(i int) *policy.Policy {
+				return policytest.Compile("", fmt.Sprint("p", i), fmt.Sprintf("includeProtected: true, subjects: [{kind: User, name: u%d}], resourceRules: [{resources: [r%[1]d]}]", i))
+			}), each(500, func(i int) *policy.Policy {
+				return policytest.Compile("", fmt.Sprint("n", i), fmt.Sprintf(
+					"includeProtected: true, namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: n%062d}}, resourceRules: [{resources: [r%[1]d], operations: [UPDATE]}]", i))
+			})...)
+			for _, bans := range []int{1, 200, 2000} {
+				sends := sendsOwnKinds(policytest.Exemptions(), append(each(bans, func(i int) *policy.Policy {
+					return ban(fmt.Sprint("ban-", i), fmt.Sprintf("{kind: User, name: banned-user-%d}", i))
+				}), policies...)...)
+				Expect(sends(writes.New(rewrite, writes.By("banned-user-0")))).To(BeTrue())
+			}
+		})
+
+		It("needs no second entry if the ban is on other resources", func() {
+			Expect(selectFor(policytest.Compile("", "p", "limit: 0, subjects: [{kind: User, name: dev}], resourceRules: [{resources: [pods]}]")).Protected).To(BeNil())
+		})
 	})
 
 	It("sends a write that only a label selector can rule out", func() {

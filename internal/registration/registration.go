@@ -32,7 +32,7 @@ const (
 )
 
 // ProtectedWebhook is the entry for protected writes. Sluice adds it while a policy
-// has includeProtected. It always fails open, and soon.
+// can limit one of them. It always fails open, and soon.
 const ProtectedWebhook = "protected.sluice.dev"
 
 // ProbeLabels returns the labels by which the probe's entry knows a probe.
@@ -56,15 +56,7 @@ func Select(snapshot *policy.Snapshot, exemptions *exemption.Table) Selection {
 	}
 	// This is a single expression, because the API server pays to set up each one on every write.
 	mayBeLimited := clause.All(mayMatch(policies), clause.Not(exemptions.Clause()))
-	selection := selectionOf(policies, mayBeLimited)
-	if policies = slices.DeleteFunc(policies, func(p *policy.Policy) bool { return !p.Spec.IncludeProtected }); len(policies) > 0 {
-		selection.Protected = new(selectionOf(policies, clause.All(mayMatch(policies), exemptions.Clause(), clause.Not(exemptions.VitalClause()))))
-	}
-	return selection
-}
-
-func selectionOf(policies []*policy.Policy, mayBeLimited clause.Clause) Selection {
-	return Selection{Rules: cover(policies).rules(), Conditions: []admissionv1.MatchCondition{condition("may-be-limited", mayBeLimited.CEL())}}
+	return Selection{Rules: cover(policies).rules(), Conditions: mayBeLimitedConditions(mayBeLimited), Protected: selectProtected(policies, exemptions)}
 }
 
 // A Registration is the part of the webhook configuration that Sluice keeps.

@@ -22,8 +22,11 @@ const (
 	// over it widens the condition for its own writes alone.
 	maxNamespaceSize = 30
 
-	// maxCohortsSize is for all namespaces. Those with the same policies count once.
-	maxCohortsSize = 200
+	// maxNamespaceGroupsSize is for all namespaces. Those with the same policies count once.
+	maxNamespaceGroupsSize = 200
+
+	// maxBansSize is for the bans, where they apply to Sluice's own kinds.
+	maxBansSize = 30
 
 	maxNamespaces = 500
 )
@@ -38,9 +41,9 @@ const (
 	groupCharactersPerTest = 8
 )
 
-func newReach(c clause.Clause, extraSize int) reach {
+func newMatchExpression(c clause.Clause, extraSize int) matchExpression {
 	text := c.CEL()
-	return reach{c, strings.Count(text, "request.") + len(text)/charactersPerTest + extraSize}
+	return matchExpression{c, strings.Count(text, "request.") + len(text)/charactersPerTest + extraSize}
 }
 
 func sizeOfGroups(policies []*policy.Policy) int {

@@ -55,6 +55,8 @@ var _ = DescribeTable("A policy is diagnosed", func(namespace, spec, reason, mes
 	Entry("for a group whose server is silent", "a", "resourceRules: [{apiGroups: [metrics.example.com], resources: [a]}]", active, `counted\.$`),
 	Entry("for a cluster-scoped resource", "a", "resourceRules: [{resources: [nodes]}]", never, "write a ClusterRateLimitPolicy"),
 	Entry("for a cluster-scoped resource under a selector", "", "namespaceSelector: {}, resourceRules: [{resources: [nodes]}]", never, "remove namespaceSelector"),
+	Entry("for a limit on policies", "", "subjects: [{kind: User, name: dev}], resourceRules: [{resources: [ratelimitpolicies]}]", never, "never limited"),
+	Entry("for a ban on policies", "", "limit: 0, subjects: [{kind: User, name: dev}], resourceRules: [{resources: [ratelimitpolicies]}]", active, `counted\.$`),
 	Entry("for a read", "a", `resourceRules: [{resources: [pods/log], operations: ["*"]}]`, never, "can only be read"),
 	Entry("for the wrong operation", "a", "resourceRules: [{resources: [pods/exec], operations: [CREATE]}]", never, `\[CONNECT\]`),
 	Entry("for labels on an exec", "a", `objectSelector: {matchLabels: {a: b}}, resourceRules: [{resources: [pods/exec], operations: ["*"]}]`, never, "carries no labels"),

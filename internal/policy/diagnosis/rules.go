@@ -80,7 +80,7 @@ func (e *examination) obstacle(rule policy.Rule, s *served) (why string) {
 	for _, operation := range s.operations {
 		switch reason := e.exemptions.ForResource(operation, s.Resource); {
 		case !rule.Limits(&policy.Write{Operation: operation, Resource: s.Resource}):
-		case reason != "":
+		case reason != "" && !e.bansOwnKind(operation, s.Resource):
 			why = string(reason)
 		case e.policy.Excludes(operation, s.Resource):
 			why = "excludeResourceRules excludes all of it"
@@ -96,6 +96,11 @@ func (e *examination) obstacle(rule policy.Rule, s *served) (why string) {
 	default:
 		return fmt.Sprintf("%s has no %v, so write any of %v as its operations", s.spelled(), rule.Operations, s.operations)
 	}
+}
+
+// bansOwnKind reports whether the policy is a ban, and so applies to an operation on one of Sluice's own kinds.
+func (e *examination) bansOwnKind(operation v1alpha1.Operation, r policy.Resource) bool {
+	return e.policy.IsBan() && r.Group == v1alpha1.GroupName && operation != v1alpha1.OperationDelete
 }
 
 // harmlessTypo finds an API group or an exclusion that names nothing. The rest

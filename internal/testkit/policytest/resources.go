@@ -15,6 +15,7 @@ func Resources() []*metav1.APIResourceList {
 		}},
 		{GroupVersion: "apps/v1", APIResources: []metav1.APIResource{{Name: "deployments", Kind: "Deployment", Namespaced: true, Verbs: all}}},
 		{GroupVersion: "coordination.k8s.io/v1", APIResources: []metav1.APIResource{{Name: "leases", Kind: "Lease", Namespaced: true, Verbs: all}}},
+		{GroupVersion: "sluice.dev/v1alpha1", APIResources: []metav1.APIResource{{Name: "ratelimitpolicies", Kind: "RateLimitPolicy", Namespaced: true, Verbs: all}}},
 		{GroupVersion: "events.k8s.io/v1", APIResources: []metav1.APIResource{{Name: "events", Kind: "Event", Namespaced: true, Verbs: all}}},
 	}
 }

@@ -10,44 +10,57 @@ import (
 	"sluice.dev/sluice/internal/policy/clause"
 )
 
-// A reach is a clause that holds for every write that some policies match,
+// A matchExpression is a clause that holds for every write that some policies match,
 // whatever their namespace and their label selectors say.
-type reach struct {
+type matchExpression struct {
 	clause.Clause
 	size int
 }
 
-// A spelling turns rules into clauses.
-type spelling struct {
+// A celBuilder turns rules into clauses.
+type celBuilder struct {
 	// byWildcard holds for the writes that a wildcard in resourceRules can match.
 	byWildcard, byWildcardInBytes clause.Clause
 }
 
-// reachOf returns the narrowest reach that is at most of the given size.
-func (s spelling) reachOf(policies []*policy.Policy, maxSize int) reach {
+// withBuilder returns what build makes with a builder for some policies. The builder's
+// clauses are variables, so the CEL has the text of each only once.
+func withBuilder(policies []*policy.Policy, build func(celBuilder) clause.Clause) clause.Clause {
+	return clause.Let("wildcard", byWildcard(v1alpha1.OperationUpdate, v1alpha1.OperationDelete), func(wildcard clause.Clause) clause.Clause {
+		if !slices.ContainsFunc(policies, (*policy.Policy).InBytes) {
+			return build(celBuilder{byWildcard: wildcard})
+		}
+		return clause.Let("wildcardInBytes", byWildcard(v1alpha1.OperationDelete), func(inBytes clause.Clause) clause.Clause {
+			return build(celBuilder{byWildcard: wildcard, byWildcardInBytes: inBytes})
+		})
+	})
+}
+
+// narrowest returns the narrowest matchExpression that is at most of the given size.
+func (b celBuilder) narrowest(policies []*policy.Policy, maxSize int) matchExpression {
 	forGroups := sizeOfGroups(policies)
-	if r := newReach(s.exactly(policies), forGroups); r.size <= maxSize {
+	if r := newMatchExpression(b.exactly(policies), forGroups); r.size <= maxSize {
 		return r
 	}
-	anyRule := s.anyRule(policies)
-	if r := newReach(clause.All(anySubject(policies), anyRule), forGroups); r.size <= maxSize {
+	anyRule := b.anyRule(policies)
+	if r := newMatchExpression(clause.All(anySubject(policies), anyRule), forGroups); r.size <= maxSize {
 		return r
 	}
-	if r := newReach(anyRule, 0); r.size <= maxSize {
+	if r := newMatchExpression(anyRule, 0); r.size <= maxSize {
 		return r
 	}
-	if r := newReach(outline(policies), 0); r.size <= maxSize {
+	if r := newMatchExpression(coarseMatch(policies), 0); r.size <= maxSize {
 		return r
 	}
 	return widest(policies)
 }
 
-// exactly spells out each policy. Policies that differ only in their subjects,
+// exactly tests all that each policy does. Policies that differ only in their subjects,
 // such as bans on single accounts, share one list of subjects.
-func (s spelling) exactly(policies []*policy.Policy) clause.Clause {
+func (b celBuilder) exactly(policies []*policy.Policy) clause.Clause {
 	rests, sharing := map[string]clause.Clause{}, map[string][]*policy.Policy{}
 	for _, p := range policies {
-		rest := clause.All(s.limits(p.Rules, p.InBytes()), clause.Not(excludes(p.ExcludedRules)), clause.Not(names(p.ExcludedSubjects)))
+		rest := clause.All(b.limits(p.Rules, p.InBytes()), clause.Not(excludes(p.ExcludedRules)), clause.Not(names(p.ExcludedSubjects)))
 		text := rest.CEL()
 		rests[text], sharing[text] = rest, append(sharing[text], p)
 	}
@@ -74,7 +87,7 @@ func names(subjects policy.Subjects) clause.Clause {
 }
 
 // anyRule merges the rules that differ only in their resources.
-func (s spelling) anyRule(policies []*policy.Policy) clause.Clause {
+func (b celBuilder) anyRule(policies []*policy.Policy) clause.Clause {
 	merged := map[string]policy.Rule{}
 	for _, p := range policies {
 		for _, rule := range p.Rules {
@@ -86,18 +99,18 @@ func (s spelling) anyRule(policies []*policy.Policy) clause.Clause {
 	for _, key := range slices.Sorted(maps.Keys(merged)) {
 		rules = append(rules, merged[key])
 	}
-	return s.limits(rules, slices.ContainsFunc(policies, (*policy.Policy).InBytes))
+	return b.limits(rules, slices.ContainsFunc(policies, (*policy.Policy).InBytes))
 }
 
-// outline keeps only which resources and which operations the rules name.
-func outline(policies []*policy.Policy) clause.Clause {
+// coarseMatch keeps only which resources and which operations the rules name.
+func coarseMatch(policies []*policy.Policy) clause.Clause {
 	var names []string
 	var operations []v1alpha1.Operation
 	for _, p := range policies {
 		for _, rule := range p.Rules {
 			operations = append(operations, rule.Operations...)
-			for _, spelled := range rule.Resources {
-				name, _, _ := strings.Cut(spelled, "/")
+			for _, resource := range rule.Resources {
+				name, _, _ := strings.Cut(resource, "/")
 				names = append(names, name)
 			}
 		}
@@ -111,36 +124,36 @@ func outline(policies []*policy.Policy) clause.Clause {
 
 // widest leaves the narrowing to the webhook's rules. It still spares Events,
 // which the rules' wildcards take in, unless a policy names them.
-func widest(policies []*policy.Policy) reach {
+func widest(policies []*policy.Policy) matchExpression {
 	for _, p := range policies {
 		for _, rule := range p.Rules {
 			if slices.ContainsFunc(rule.Resources, func(r string) bool { return r == "events" || strings.HasPrefix(r, "events/") }) {
-				return newReach(clause.Always, 0)
+				return newMatchExpression(clause.Always, 0)
 			}
 		}
 	}
-	return newReach(clause.Not(isEvents()), 0)
+	return newMatchExpression(clause.Not(isEvents()), 0)
 }
 
-// limits spells out resourceRules. In bytes, a wildcard also takes in the updates of
+// limits is the clause for resourceRules. In bytes, a wildcard also takes in the updates of
 // workload controllers, which pay for what they add.
-func (s spelling) limits(rules []policy.Rule, inBytes bool) clause.Clause {
+func (b celBuilder) limits(rules []policy.Rule, inBytes bool) clause.Clause {
 	if inBytes {
-		return matches(rules, s.byWildcardInBytes)
+		return matches(rules, b.byWildcardInBytes)
 	}
-	return matches(rules, s.byWildcard)
+	return matches(rules, b.byWildcard)
 }
 
 func excludes(rules []policy.Rule) clause.Clause { return matches(rules, clause.Always) }
 
-// matches is policy.Rule's matching as a clause. A property holds the two equal.
+// matches is policy.Rule's matching as a clause. A property test checks that the two agree.
 func matches(rules []policy.Rule, byWildcard clause.Clause) clause.Clause {
 	var terms []clause.Clause
 	for _, rule := range rules {
 		inGroup := clause.APIGroup(rule.Groups...)
 		bySubresource := map[string][]string{}
-		for _, spelled := range rule.Resources {
-			name, subresource, _ := strings.Cut(spelled, "/")
+		for _, resource := range rule.Resources {
+			name, subresource, _ := strings.Cut(resource, "/")
 			bySubresource[subresource] = append(bySubresource[subresource], name)
 			if (name == "events" || name == policy.Wildcard) && slices.Contains(rule.Groups, "") != slices.Contains(rule.Groups, policy.EventsGroup) {
 				inGroup = clause.Any(clause.APIGroup(rule.Groups...), isEvents())
