@@ -71,7 +71,7 @@ type group struct {
 
 type shard struct {
 	sync.Mutex
-	buckets table
+	buckets bucketTable
 	refusal atomic.Pointer[refusal] // changed only under the lock
 	retired bool                    // the group has left the store
 }

@@ -89,7 +89,8 @@ func (m *Memory) change(name groupName, id bucketID, replace func(ours *bucket, 
 		p := place{id: id, group: m.groupNamed(name)}
 		p.shard = &p.group.shards[id[0]%shardsPerGroup]
 		p.shard.Lock()
-		if done = !p.shard.retired; done {
+		done = !p.shard.retired
+		if done {
 			p.shard.forgetRefusal(id)
 			if b, ok := replace(p.shard.buckets.find(id), m.now()); ok {
 				*m.findOrInsert(&p) = b

@@ -121,7 +121,7 @@ func checkHeaders(rw http.ResponseWriter, r *http.Request) *fault {
 }
 
 func isJSON(contentType string) bool {
-	if contentType != jsonType { // as the API server spells it, which needs no parsing
+	if contentType != jsonType { // as the API server writes it, which needs no parsing
 		contentType, _, _ = mime.ParseMediaType(contentType)
 	}
 	return contentType == jsonType

@@ -39,7 +39,8 @@ func decodeCreate(body []byte) (uid string, w *policy.Write, ok bool) {
 	objectEnd := from + at + len(`}`)
 	tail := cursor{rest: bytes.TrimSuffix(body[objectEnd:], []byte("\n"))}
 	requestEnd := objectEnd + len(tail.rest) - len(`}`)
-	if readTail(&tail, &q); tail.failed || len(tail.rest) > 0 {
+	readTail(&tail, &q)
+	if tail.failed || len(tail.rest) > 0 {
 		return "", nil, false
 	}
 
@@ -71,10 +72,12 @@ func readHead(c *cursor, w *policy.Write) (uid string) {
 	}
 	if c.skip(`,"extra":`) {
 		extra := c.rest
-		for c.expect(`{`); !c.failed; {
+		c.expect(`{`)
+		for !c.failed {
 			c.text()
 			c.expect(`:`)
-			if c.list(func([]byte) {}); !c.skip(`,`) {
+			c.list(func([]byte) {})
+			if !c.skip(`,`) {
 				break
 			}
 		}
@@ -87,7 +90,8 @@ func readHead(c *cursor, w *policy.Write) (uid string) {
 
 func readTail(c *cursor, w *policy.Write) {
 	c.expect(afterObject)
-	if w.DryRun = c.skip(`true`); !w.DryRun {
+	w.DryRun = c.skip(`true`)
+	if !w.DryRun {
 		c.expect(`false`)
 	}
 	c.expect(`,"options":{"kind":"CreateOptions","apiVersion":"meta.k8s.io/v1"`)

@@ -77,7 +77,8 @@ func (q *queue) count(id laneID, change int) *lane {
 		l = &lane{Weighted: semaphore.NewWeighted(laneBudget)}
 		q.lanes[id] = l
 	}
-	if l.reviews += change; l.reviews == 0 {
+	l.reviews += change
+	if l.reviews == 0 {
 		delete(q.lanes, id)
 	}
 	return l

@@ -19,7 +19,7 @@ var _ = Describe("A lockout", func() {
 	const untilReset = "per: [Namespace], lockout: UntilReset"
 	saved := func(r *rig) []v1alpha1.Lockout { return r.Lockouts.List(r.policy, nil, r.clock.Now()) }
 
-	DescribeTable("keeps a budget shut until a reset, which refills it once", func(spec string) {
+	DescribeTable("keeps a budget locked out until a reset, which refills it once", func(spec string) {
 		r := newRig(untilReset + ", " + spec)
 		Expect(r.within(2)).To(Equal(1))
 		r.clock.Step(48 * time.Hour)
@@ -120,7 +120,7 @@ var _ = Describe("A lockout", func() {
 		Expect([]int{remove("a", "a"), remove("b", "a"), remove("c", "a"), remove("a", "a"), remove("d", "b")}).To(Equal([]int{1, 0, 0, 1, 1}))
 	})
 
-	It("shuts at most 256 budgets, and holds the rest to the rate", func() {
+	It("locks out at most 256 budgets, and holds the rest to the rate", func() {
 		r := newRig(untilReset)
 		for i := range lockout.MaxPerPolicy + 1 {
 			r.within(2, writes.In(strconv.Itoa(i)))

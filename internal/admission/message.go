@@ -16,14 +16,14 @@ import (
 
 // Message tells a throttled client which budget ran out, and what to do.
 func (c *Charge) Message() string {
-	text := c.Policy.String() + ": " + c.Budget.Describe(c.Policy) + " is over " + c.Rate() + policy.DescribeOverride(c.Override) + "; " + c.outlook()
+	text := c.Policy.String() + ": " + c.Budget.Describe(c.Policy) + " is over " + c.Rate() + policy.DescribeOverride(c.Override) + "; " + c.advice()
 	if c.Policy.Message != "" {
 		text += ". " + c.Policy.Message
 	}
 	return text
 }
 
-func (c *Charge) outlook() string {
+func (c *Charge) advice() string {
 	p, wait := c.Policy, c.Verdict.Wait
 	switch {
 	case !p.Enforces() && c.LockedOut:
@@ -48,12 +48,12 @@ func (c *Charge) outlook() string {
 	return "retry in " + display.Duration(pacing.WholeSeconds(wait))
 }
 
-// resetCommand makes the RateLimitGrant that reopens the budget.
+// resetCommand returns the command that ends the lockout.
 func (c *Charge) resetCommand() string {
 	command := "sluice reset cslp/" + c.Policy.Name
 	namespace, user := c.Budget.Value(policy.PartNamespace), c.Budget.Value(policy.PartUser)
 	if namespace == "" && user == "" && !slices.Contains(c.Policy.Spec.Per, v1alpha1.PerPolicy) {
-		// A reset cannot name a label or an object, but it reopens each budget that its writers use.
+		// A reset cannot name a label or an object, but it ends the lockout of each budget that its writers use.
 		namespace, user = c.write.TargetNamespace(), c.write.User
 	}
 	switch {

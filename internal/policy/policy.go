@@ -1,5 +1,12 @@
 // Package policy compiles policies, and matches writes against them. It does no
 // I/O and keeps no counts, so the webhook and the offline commands share it.
+//
+// Compile turns a spec into a Policy, and a Snapshot holds all policies with an index over
+// them. For a Write, the index gives the candidates, Mismatch tests each, and Match names
+// the budget that pays.
+//
+// Locking: there is none. A Policy, a Grant and a Snapshot are immutable, and a change
+// makes a new one. A Write caches what is read from it, so only one goroutine may use it.
 package policy
 
 import (

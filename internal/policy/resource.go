@@ -10,7 +10,7 @@ type Resource struct {
 // EventsGroup is the second API group that serves the core group's Events.
 const EventsGroup = "events.k8s.io"
 
-// IsEvents reports whether r is Events, in either spelling.
+// IsEvents reports whether r is Events, in either API group.
 func (r Resource) IsEvents() bool {
 	return r.Name == "events" && (r.Group == "" || r.Group == EventsGroup)
 }

@@ -59,8 +59,8 @@ func (r Rule) names(resource Resource, byWildcard bool) bool {
 		return group == Wildcard || group == resource.Group ||
 			resource.IsEvents() && Resource{Group: group, Name: resource.Name}.IsEvents()
 	}
-	isResource := func(spelled string) bool {
-		name, sub, _ := strings.Cut(spelled, "/")
+	isResource := func(written string) bool {
+		name, sub, _ := strings.Cut(written, "/")
 		return (name == resource.Name || byWildcard && name == Wildcard) && (sub == resource.Subresource || sub == Wildcard)
 	}
 	return slices.ContainsFunc(r.Resources, isResource) && slices.ContainsFunc(r.Groups, inGroup)

@@ -17,7 +17,7 @@ type Snapshot struct {
 	policies    []*Policy
 	byUID       map[types.UID]*Policy
 	byNamespace map[string][]*Policy // cluster policies under ""
-	cluster     *index               // of the cluster policies
+	cluster     *index               // indexes the cluster policies
 	digest      string
 	grants      []*Grant
 }

@@ -35,7 +35,8 @@ func (p *Policy) WithState(c RuntimeState) *Policy {
 		changed.Mode = v1alpha1.ModeAudit
 	}
 	if p.Err == nil || errors.Is(p.Err, ErrExpired) {
-		if changed.Err = nil; c.Expired {
+		changed.Err = nil
+		if c.Expired {
 			changed.Err = ErrExpired
 		}
 	}
@@ -56,8 +57,8 @@ func GrantsOn(p *Policy, grants []*Grant) (on []*Grant) {
 // ExpiredAt reports whether a time is past the policy's expiresAt.
 func (p *Policy) ExpiredAt(now time.Time) bool { return hasPassed(p.Spec.ExpiresAt, now) }
 
-// BelowThreshold reports whether a policy with enforceWhen stands by at a size of etcd's
-// database, given whether it did before. Once it is enforced, the database must
+// BelowThreshold reports whether a size of etcd's database is below the policy's enforceWhen,
+// given whether it was below before. Once it is enforced, the database must
 // shrink by a tenth, so that the policy does not flap.
 func (p *Policy) BelowThreshold(size int64, before bool) bool {
 	if before {

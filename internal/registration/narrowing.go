@@ -42,7 +42,8 @@ func (b celBuilder) inNamespaces(policies map[string][]*policy.Policy) clause.Cl
 	groups, size := groupNamespaces(expressions), 0
 	slices.SortStableFunc(groups, func(x, y *namespaceGroup) int { return cmp.Compare(x.expression.size, y.expression.size) })
 	for _, group := range groups {
-		if size += group.expression.size + 1; size > maxNamespaceGroupsSize {
+		size += group.expression.size + 1
+		if size > maxNamespaceGroupsSize {
 			for _, namespace := range group.namespaces {
 				expressions[namespace] = widest(policies[namespace])
 			}
@@ -56,7 +57,8 @@ func (b celBuilder) inNamespaces(policies map[string][]*policy.Policy) clause.Cl
 	slices.SortStableFunc(groups, func(x, y *namespaceGroup) int { return cmp.Compare(len(x.namespaces), len(y.namespaces)) })
 	for _, group := range groups {
 		where := clause.RequestNamespace(group.namespaces...)
-		if listed += len(group.namespaces); listed > maxNamespaces {
+		listed += len(group.namespaces)
+		if listed > maxNamespaces {
 			where = clause.Not(clause.RequestNamespace(""))
 		}
 		terms = append(terms, clause.All(where, group.expression.Clause))

@@ -20,11 +20,12 @@ const resetSlack = time.Minute
 // from a bucket meanwhile, so the server would refuse again.
 type refusals struct {
 	mu    sync.Mutex
-	known map[question]refusal
+	known map[refusalKey]refusal
 }
 
-// A caller may vary MaxDelay from one request to the next, which is no edit.
-type question struct {
+// A refusalKey has MaxDelay in it, because a caller may vary that from one request to
+// the next. Each value then keeps its own refusal.
+type refusalKey struct {
 	bucket   bucketID
 	maxDelay time.Duration
 }
@@ -54,13 +55,13 @@ func (r *refusals) recall(ids []bucketID, checks []limiter.Check, cost int, now 
 	for i := range checks {
 		c := &checks[i]
 		c.Verdict = limiter.Verdict{}
-		q := question{ids[i], c.Limit.MaxDelay}
-		if known, ok := r.known[q]; ok {
+		key := refusalKey{ids[i], c.Limit.MaxDelay}
+		if known, ok := r.known[key]; ok {
 			if known.limit == c.Limit && known.cost == cmp.Or(c.Cost, cost) && known.reset.Equal(c.ResetAt) { // so an edit takes effect at once
 				c.Verdict.Wait = known.remaining(now)
 			}
 			if c.Verdict.Admitted() {
-				delete(r.known, q)
+				delete(r.known, key)
 			}
 		}
 		refused = refused || !c.Verdict.Admitted() && !c.Shadow
@@ -75,21 +76,21 @@ func (r *refusals) recall(ids []bucketID, checks []limiter.Check, cost int, now 
 func (r *refusals) remember(ids []bucketID, checks []limiter.Check, cost int, asked time.Time) {
 	for i := range checks {
 		if c := &checks[i]; !c.Verdict.Admitted() && c.Balance == nil && asked.Sub(c.ResetAt) > resetSlack {
-			r.add(question{ids[i], c.Limit.MaxDelay}, refusal{limit: c.Limit, cost: cmp.Or(c.Cost, cost), reset: c.ResetAt, at: asked, wait: c.Verdict.Wait})
+			r.add(refusalKey{ids[i], c.Limit.MaxDelay}, refusal{limit: c.Limit, cost: cmp.Or(c.Cost, cost), reset: c.ResetAt, at: asked, wait: c.Verdict.Wait})
 		}
 	}
 }
 
-func (r *refusals) add(q question, added refusal) {
+func (r *refusals) add(key refusalKey, added refusal) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.known == nil {
-		r.known = map[question]refusal{}
+		r.known = map[refusalKey]refusal{}
 	}
 	if len(r.known) >= maxRefusals {
-		maps.DeleteFunc(r.known, func(_ question, known refusal) bool {
+		maps.DeleteFunc(r.known, func(_ refusalKey, known refusal) bool {
 			return known.remaining(added.at) == 0 || len(r.known) > maxRefusals/2
 		})
 	}
-	r.known[q] = added
+	r.known[key] = added
 }

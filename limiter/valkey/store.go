@@ -3,6 +3,9 @@
 //
 // A decision is one call of one script, on the server's clock, however many
 // limits apply. Keys expire by themselves once their buckets are as good as new.
+//
+// Locking: the connection is swapped atomically. One mutex guards the refusals that
+// a Store remembers, and is never held during a call to the server.
 package valkey
 
 import (

@@ -1,5 +1,7 @@
 // Package decisionflags holds the flags that change a decision. The server takes
 // them, and the commands that predict its decisions take the same ones.
+//
+// Locking: there is none. Flags are set once, before anything reads them.
 package decisionflags
 
 import (

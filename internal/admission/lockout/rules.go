@@ -12,8 +12,8 @@ import (
 	"sluice.dev/sluice/limiter"
 )
 
-// idOf is a hash of the policy's per and then one of the budget. So a lockout
-// outlives every edit but one of per, after which its budget no longer exists.
+// idOf returns a hash of the policy's per, followed by a hash of the budget. So a lockout
+// outlives every edit except a change of per, after which its budget no longer exists.
 func idOf(m *policy.Match) string {
 	sum := sha256.Sum256([]byte(m.Key))
 	return scopeOf(m.Policy) + hex.EncodeToString(sum[:16])
@@ -36,7 +36,7 @@ func remaining(l *v1alpha1.Lockout, p *policy.Policy, now time.Time) time.Durati
 	return max(0, l.Since.Add(p.Lockout+time.Second).Sub(now))
 }
 
-// wasReset reports whether a later reset covers the write that shut the budget.
+// wasReset reports whether a later reset covers the write that began the lockout.
 func wasReset(l *v1alpha1.Lockout, p *policy.Policy, now time.Time) bool {
 	if len(p.State.Grants) == 0 {
 		return false

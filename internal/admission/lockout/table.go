@@ -1,8 +1,11 @@
-// Package lockout keeps the budgets that are shut.
+// Package lockout keeps the budgets that are locked out.
 //
 // A lockout must hold on every replica, and outlive a restart, a full bucket table
 // and a store that is flushed. So it is not a count. It takes effect here at once,
 // and is then saved in its policy's status, from where every replica loads it.
+//
+// Locking: one mutex guards all lockouts. OnChange is called with it held, and so must
+// neither block nor call back.
 package lockout
 
 import (
@@ -21,7 +24,7 @@ import (
 	"sluice.dev/sluice/internal/policy"
 )
 
-// MaxPerPolicy bounds the budgets of one policy that are shut.
+// MaxPerPolicy bounds the budgets of one policy that are locked out.
 const MaxPerPolicy = 256
 
 // A Table is safe for concurrent use. The zero value is empty.
@@ -35,12 +38,13 @@ type Table struct {
 
 type entry struct {
 	v1alpha1.Lockout
+	// saved says that the policy's status has listed the lockout.
 	saved bool
-	// reopened marks one that a reset has ended, and that is still in the status.
-	reopened bool
+	// ended marks a lockout that is over, but that the status still lists.
+	ended bool
 }
 
-// Check returns for how much longer the budget of a write is shut, or zero.
+// Check returns for how much longer the budget of a write is locked out, or zero.
 func (t *Table) Check(m *policy.Match, w *policy.Write) time.Duration {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -49,12 +53,12 @@ func (t *Table) Check(m *policy.Match, w *policy.Write) time.Duration {
 		return 0
 	}
 	e := entries[idOf(m)]
-	if e == nil || e.reopened {
+	if e == nil || e.ended {
 		return 0
 	}
 	left := remaining(&e.Lockout, m.Policy, w.At)
 	if left == 0 || e.Since.Time.Before(m.ResetAt) {
-		e.reopened = true
+		e.ended = true
 		t.changed(m.Policy)
 		return 0
 	}
@@ -62,13 +66,13 @@ func (t *Table) Check(m *policy.Match, w *policy.Write) time.Duration {
 }
 
 // Begin locks out the budget of a write that has gone over its limit, and returns for
-// how long. It returns zero if the policy has too many that are shut.
+// how long. It returns zero if the policy has too many lockouts already.
 func (t *Table) Begin(m *policy.Match, w *policy.Write) time.Duration {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	p, id := m.Policy, idOf(m)
 	entries := t.entriesOf(p.UID)
-	if old := entries[id]; old == nil || old.reopened {
+	if old := entries[id]; old == nil || old.ended {
 		if len(entries) >= MaxPerPolicy {
 			maps.DeleteFunc(entries, func(_ string, e *entry) bool { return remaining(&e.Lockout, p, w.At) == 0 })
 		}
@@ -97,7 +101,7 @@ func (t *Table) Load(saved map[types.UID][]v1alpha1.Lockout) {
 
 func (t *Table) load(uid types.UID, saved []v1alpha1.Lockout) {
 	before := t.entriesOf(uid)
-	// One that was saved and is in the status no longer has been ended by another replica.
+	// If the status once listed a lockout and no longer does, another replica has ended it.
 	after := maps.Clone(before)
 	maps.DeleteFunc(after, func(_ string, e *entry) bool { return e.saved })
 	for _, lockout := range saved {
@@ -105,7 +109,7 @@ func (t *Table) load(uid types.UID, saved []v1alpha1.Lockout) {
 		case own == nil || own.Since.Before(&lockout.Since):
 			after[lockout.ID] = &entry{Lockout: lockout, saved: true}
 		case own.Since.Equal(&lockout.Since) && own.Predicted == lockout.Predicted:
-			after[lockout.ID] = &entry{Lockout: lockout, saved: true, reopened: own.reopened}
+			after[lockout.ID] = &entry{Lockout: lockout, saved: true, ended: own.ended}
 		default:
 			after[lockout.ID] = own
 		}
@@ -125,14 +129,14 @@ func (t *Table) List(p *policy.Policy, saved []v1alpha1.Lockout, now time.Time) 
 	return t.inForce(p, now)
 }
 
-// Count returns how many budgets of a policy are shut, or are predicted to be.
+// Count returns how many budgets of a policy are locked out, or are predicted to be.
 func (t *Table) Count(p *policy.Policy, now time.Time) int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return len(t.inForce(p, now))
 }
 
-// BeganBefore reports whether a budget of a policy has been shut since before some time.
+// BeganBefore reports whether a budget of a policy has been locked out since before some time.
 func (t *Table) BeganBefore(p *policy.Policy, before, now time.Time) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -143,7 +147,7 @@ func (t *Table) inForce(p *policy.Policy, now time.Time) []v1alpha1.Lockout {
 	var all []v1alpha1.Lockout
 	scope := scopeOf(p)
 	for id, e := range t.byPolicy[p.UID] {
-		if !e.reopened && strings.HasPrefix(id, scope) && remaining(&e.Lockout, p, now) > 0 {
+		if !e.ended && strings.HasPrefix(id, scope) && remaining(&e.Lockout, p, now) > 0 {
 			all = append(all, e.Lockout)
 		} else if !e.saved {
 			delete(t.byPolicy[p.UID], id)

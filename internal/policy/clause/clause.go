@@ -1,6 +1,8 @@
 // Package clause builds statements about a write that can be evaluated in two
 // places: by Sluice, in Go, and by the API server, as a webhook's match
 // condition in CEL. Writing a statement once keeps the two from drifting apart.
+//
+// Locking: there is none, because a Clause is immutable.
 package clause
 
 import (
@@ -53,7 +55,7 @@ func Not(c Clause) Clause {
 }
 
 // Let passes a clause to body under a name. However often body uses it, the CEL
-// spells it out and evaluates it only once.
+// has its text and evaluates it only once.
 func Let(name string, value Clause, body func(Clause) Clause) Clause {
 	return let{variable{name, value}, body(variable{name, value})}
 }
@@ -64,8 +66,8 @@ func (c constant) Holds(*policy.Write) bool { return bool(c) }
 
 func (c constant) CEL() string { return strconv.FormatBool(bool(c)) }
 
-// A junction has the value decisive as soon as one of its operands does: true
-// for an or, and false for an and.
+// A junction is an or if decisive is true, and an and if it is false. It has the
+// value decisive as soon as one of its operands does.
 type junction struct {
 	decisive constant
 	operands []Clause

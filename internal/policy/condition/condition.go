@@ -1,5 +1,8 @@
 // Package condition compiles and evaluates a policy's matchConditions, in
 // Kubernetes' own CEL environment and within a bounded amount of work.
+//
+// Locking: there is none. A Set is not changed once its policy is compiled, and an
+// Input belongs to the goroutine that decides on its write.
 package condition
 
 import (

@@ -53,7 +53,8 @@ func (r *reader) NativeToValue(native any) ref.Val {
 }
 
 func (r *reader) read(json []byte) (ref.Val, error) {
-	if r.bytesLeft -= len(json); r.bytesLeft < 0 {
+	r.bytesLeft -= len(json)
+	if r.bytesLeft < 0 {
 		return nil, ErrTooCostly
 	}
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(json), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
@@ -109,7 +110,8 @@ func (r *reader) readList(decoder *jsontext.Decoder, json []byte) (ref.Val, erro
 
 // skip passes over a value, and returns it unread.
 func (r *reader) skip(decoder *jsontext.Decoder, json []byte) (*node, error) {
-	if r.entriesLeft--; r.entriesLeft < 0 {
+	r.entriesLeft--
+	if r.entriesLeft < 0 {
 		return nil, ErrTooCostly
 	}
 	value, err := decoder.ReadValue()

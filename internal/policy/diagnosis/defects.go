@@ -12,7 +12,7 @@ import (
 type Defect struct {
 	// Field is a path such as spec.resourceRules[0].resources[1].
 	Field, Message string
-	// Harmless marks a defect that leaves every rule of the policy alive.
+	// Harmless marks a defect that keeps no rule of the policy from matching.
 	Harmless bool
 }
 
@@ -21,15 +21,15 @@ func Defects(p *policy.Policy, exemptions *exemption.Table, catalog *Catalog) (d
 	if p.Spec.IncludeProtected {
 		exemptions = exemptions.ForIncludeProtected()
 	}
-	e := &examination{p, exemptions, catalog}
-	if finding, found := e.isInProtectedNamespace(); found {
+	c := &policyChecker{p, exemptions, catalog}
+	if finding, found := c.isInProtectedNamespace(); found {
 		field := "metadata.namespace"
 		if p.Namespace == "" {
 			field = "spec.namespaceSelector"
 		}
 		defects = append(defects, Defect{Field: field, Message: finding.Message})
 	}
-	if finding, found := e.namesNoWriter(); found {
+	if finding, found := c.namesNoWriter(); found {
 		field := "spec.subjects"
 		if p.Subjects.Empty() {
 			field = "spec.excludeSubjects"
@@ -37,32 +37,32 @@ func Defects(p *policy.Policy, exemptions *exemption.Table, catalog *Catalog) (d
 		defects = append(defects, Defect{Field: field, Message: finding.Message})
 	}
 	for i := range p.Rules {
-		defects = append(defects, e.defectsOfRule(fmt.Sprintf("spec.resourceRules[%d]", i), p.Rules[i], false)...)
+		defects = append(defects, c.defectsOfRule(fmt.Sprintf("spec.resourceRules[%d]", i), p.Rules[i], false)...)
 	}
 	for i := range p.ExcludedRules {
-		defects = append(defects, e.defectsOfRule(fmt.Sprintf("spec.excludeResourceRules[%d]", i), p.ExcludedRules[i], true)...)
+		defects = append(defects, c.defectsOfRule(fmt.Sprintf("spec.excludeResourceRules[%d]", i), p.ExcludedRules[i], true)...)
 	}
 	return defects
 }
 
-func (e *examination) defectsOfRule(field string, whole policy.Rule, isExclusion bool) (defects []Defect) {
+func (c *policyChecker) defectsOfRule(field string, whole policy.Rule, isExclusion bool) (defects []Defect) {
 	for i, rule := range slices.Collect(byResource([]policy.Rule{whole})) {
 		field := fmt.Sprintf("%s.resources[%d]", field, i)
-		switch unknown := e.catalog.namesNothing(rule); {
+		switch unknown := c.catalog.namesNothing(rule); {
 		case unknown && isExclusion:
-			defects = append(defects, Defect{field, "An exclusion does nothing. " + e.catalog.didYouMean(rule), true})
+			defects = append(defects, Defect{field, "An exclusion does nothing. " + c.catalog.didYouMean(rule), true})
 		case unknown:
-			defects = append(defects, Defect{field, e.catalog.didYouMean(rule), false})
+			defects = append(defects, Defect{field, c.catalog.didYouMean(rule), false})
 		case !isExclusion:
-			if why := e.whyDead(rule); why != "" {
+			if why := c.whyRuleNeverMatches(rule); why != "" {
 				defects = append(defects, Defect{field, fmt.Sprintf("The rule for %q never matches: %s.", rule.Resources[0], why), false})
 			}
 		}
 	}
 	// The message on a lone group's resources has already named the right group.
 	for i, group := range whole.Groups {
-		if rule := (policy.Rule{Groups: []string{group}, Resources: []string{policy.Wildcard}}); len(whole.Groups) > 1 && e.catalog.namesNothing(rule) {
-			defects = append(defects, Defect{fmt.Sprintf("%s.apiGroups[%d]", field, i), e.catalog.didYouMean(rule), true})
+		if rule := (policy.Rule{Groups: []string{group}, Resources: []string{policy.Wildcard}}); len(whole.Groups) > 1 && c.catalog.namesNothing(rule) {
+			defects = append(defects, Defect{fmt.Sprintf("%s.apiGroups[%d]", field, i), c.catalog.didYouMean(rule), true})
 		}
 	}
 	return defects

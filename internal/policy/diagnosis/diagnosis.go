@@ -1,5 +1,7 @@
 // Package diagnosis says what keeps a policy from doing what it says, and how
 // to mend it. It works on facts that its caller has gathered, and does no I/O.
+//
+// Locking: there is none. It keeps no state, and a Catalog is immutable.
 package diagnosis
 
 import (
@@ -20,8 +22,8 @@ type Finding struct {
 // Ready reports whether the policy is in force.
 func (f Finding) Ready() bool { return f.Reason == v1alpha1.ReasonActive }
 
-// An examination is of one policy, in one cluster.
-type examination struct {
+// A policyChecker holds a policy, and the facts of its cluster that the checks need.
+type policyChecker struct {
 	policy     *policy.Policy
 	exemptions *exemption.Table
 	catalog    *Catalog
@@ -33,8 +35,8 @@ func Diagnose(p *policy.Policy, exemptions *exemption.Table, catalog *Catalog) F
 	if p.Spec.IncludeProtected {
 		exemptions = exemptions.ForIncludeProtected()
 	}
-	e := &examination{p, exemptions, catalog}
-	for _, check := range []func() (Finding, bool){e.hasExpired, e.isInvalid, e.isInProtectedNamespace, e.namesNoWriter, e.namesUnknownResource, e.hasOnlyDeadRules} {
+	c := &policyChecker{p, exemptions, catalog}
+	for _, check := range []func() (Finding, bool){c.hasExpired, c.isInvalid, c.isInProtectedNamespace, c.namesNoWriter, c.namesUnknownResource, c.noRuleCanMatch} {
 		if finding, found := check(); found {
 			return finding
 		}
@@ -45,9 +47,9 @@ func Diagnose(p *policy.Policy, exemptions *exemption.Table, catalog *Catalog) F
 	} else if state == v1alpha1.BrakeEngaged {
 		ready.Message += " etcd's database has passed " + p.Spec.EnforceWhen.StorageAbove + ", so the policy acts in its own mode until that is below 90% of it."
 	}
-	if dead, _ := e.deadRule(); dead != "" {
-		ready.Message += " " + dead
-	} else if typo := e.harmlessTypo(); typo != "" {
+	if unmatchable, _ := c.unmatchableRule(); unmatchable != "" {
+		ready.Message += " " + unmatchable
+	} else if typo := c.harmlessTypo(); typo != "" {
 		ready.Message += " " + typo
 	}
 	return ready
@@ -55,9 +57,9 @@ func Diagnose(p *policy.Policy, exemptions *exemption.Table, catalog *Catalog) F
 
 func neverMatches(message string) Finding { return Finding{v1alpha1.ReasonNeverMatches, message} }
 
-func (e *examination) hasExpired() (Finding, bool) { return Expiry(e.policy) }
+func (c *policyChecker) hasExpired() (Finding, bool) { return Expiry(c.policy) }
 
-// Expiry returns the finding on a policy that has expired. No other matters then.
+// Expiry returns the finding on a policy that has expired, which overrides every other finding.
 func Expiry(p *policy.Policy) (Finding, bool) {
 	if !errors.Is(p.Err, policy.ErrExpired) {
 		return Finding{}, false
@@ -65,17 +67,17 @@ func Expiry(p *policy.Policy) (Finding, bool) {
 	return Finding{v1alpha1.ReasonExpired, "The policy expired at " + p.Spec.ExpiresAt.UTC().Format(time.RFC3339) + ", and does nothing. You can delete it."}, true
 }
 
-func (e *examination) isInvalid() (Finding, bool) {
-	if e.policy.Err == nil {
+func (c *policyChecker) isInvalid() (Finding, bool) {
+	if c.policy.Err == nil {
 		return Finding{}, false
 	}
 	return Finding{v1alpha1.ReasonInvalid, fmt.Sprintf(
 		"The policy is not enforced, because this version of Sluice cannot compile it: %.500s. "+
-			"If it was written for a newer Sluice, upgrade Sluice. Otherwise correct the policy.", e.policy.Err)}, true
+			"If it was written for a newer Sluice, upgrade Sluice. Otherwise correct the policy.", c.policy.Err)}, true
 }
 
-func (e *examination) isInProtectedNamespace() (Finding, bool) {
-	namespace := e.policy.OnlyNamespace()
-	reason := e.exemptions.ForNamespace(namespace)
+func (c *policyChecker) isInProtectedNamespace() (Finding, bool) {
+	namespace := c.policy.OnlyNamespace()
+	reason := c.exemptions.ForNamespace(namespace)
 	return neverMatches(fmt.Sprintf("Namespace %s is never limited, because %s. Move the policy, or change that value.", namespace, reason)), reason != ""
 }

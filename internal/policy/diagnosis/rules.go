@@ -23,66 +23,66 @@ func byResource(rules []policy.Rule) iter.Seq[policy.Rule] {
 	}
 }
 
-func (e *examination) namesUnknownResource() (Finding, bool) {
-	for rule := range byResource(e.policy.Rules) {
-		if e.catalog.namesNothing(rule) {
-			return Finding{v1alpha1.ReasonUnknownResource, e.catalog.didYouMean(rule) +
+func (c *policyChecker) namesUnknownResource() (Finding, bool) {
+	for rule := range byResource(c.policy.Rules) {
+		if c.catalog.namesNothing(rule) {
+			return Finding{v1alpha1.ReasonUnknownResource, c.catalog.didYouMean(rule) +
 				" The rest of the policy is enforced, and this rule will be too if the resource is installed."}, true
 		}
 	}
 	return Finding{}, false
 }
 
-func (e *examination) hasOnlyDeadRules() (Finding, bool) {
-	message, allDead := e.deadRule()
-	return neverMatches(message), allDead
+func (c *policyChecker) noRuleCanMatch() (Finding, bool) {
+	message, all := c.unmatchableRule()
+	return neverMatches(message), all
 }
 
-// deadRule describes the first rule that can never match, and reports whether all are like that.
-func (e *examination) deadRule() (message string, allDead bool) {
-	allDead = true
-	for rule := range byResource(e.policy.Rules) {
-		if why := e.whyDead(rule); why == "" {
-			allDead = false
+// unmatchableRule describes the first rule that can never match, and reports whether all are like that.
+func (c *policyChecker) unmatchableRule() (message string, all bool) {
+	all = true
+	for rule := range byResource(c.policy.Rules) {
+		if why := c.whyRuleNeverMatches(rule); why == "" {
+			all = false
 		} else if message == "" {
 			message = fmt.Sprintf("The rule for %q never matches: %s.", rule.Resources[0], why)
 		}
 	}
-	return message, allDead
+	return message, all
 }
 
-// whyDead returns "" unless the rule names resources, and can match none of them.
-func (e *examination) whyDead(rule policy.Rule) (why string) {
-	for i := range e.catalog.resources {
-		if s := &e.catalog.resources[i]; rule.Names(s.Resource) {
-			obstacle := e.obstacle(rule, s)
-			if obstacle == "" {
+// whyRuleNeverMatches returns "" unless the rule names resources, and can match none of them.
+func (c *policyChecker) whyRuleNeverMatches(rule policy.Rule) (why string) {
+	for i := range c.catalog.resources {
+		if s := &c.catalog.resources[i]; rule.Names(s.Resource) {
+			cause := c.whyResourceNeverMatches(rule, s)
+			if cause == "" {
 				return ""
 			}
-			why = cmp.Or(why, obstacle)
+			why = cmp.Or(why, cause)
 		}
 	}
 	return why
 }
 
-// obstacle says why a rule can match no write to one resource that it names.
-func (e *examination) obstacle(rule policy.Rule, s *served) (why string) {
-	switch p := e.policy; {
+// whyResourceNeverMatches says why a rule can match no write to one resource that it names.
+func (c *policyChecker) whyResourceNeverMatches(rule policy.Rule, s *servedResource) (why string) {
+	switch p := c.policy; {
 	case !s.namespaced && p.Namespace != "":
-		return s.spelled() + " is cluster-scoped, so write a ClusterRateLimitPolicy"
+		return s.ruleName() + " is cluster-scoped, so write a ClusterRateLimitPolicy"
 	case !s.namespaced && p.Spec.NamespaceSelector != nil:
-		return s.spelled() + " is cluster-scoped, so remove namespaceSelector"
+		return s.ruleName() + " is cluster-scoped, so remove namespaceSelector"
 	case p.NeedsLabels() && (s.IsConnection() || s.Subresource == "scale" || s.Subresource == "eviction"):
-		return s.spelled() + " carries no labels, so remove objectSelector"
+		return s.ruleName() + " carries no labels, so remove objectSelector"
 	case len(s.operations) == 0:
-		return s.spelled() + " can only be read, and admission never sees reads"
+		return s.ruleName() + " can only be read, and admission never sees reads"
 	}
 	for _, operation := range s.operations {
-		switch reason := e.exemptions.ForResource(operation, s.Resource); {
+		switch reason := c.exemptions.ForResource(operation, s.Resource); {
 		case !rule.Limits(&policy.Write{Operation: operation, Resource: s.Resource}):
-		case reason != "" && !e.bansOwnKind(operation, s.Resource):
+		case reason != "" && !c.bansOwnKind(operation, s.Resource):
 			why = string(reason)
-		case e.policy.Excludes(operation, s.Resource):
+		case c.policy.Excludes(operation, s.Resource):
 			why = "excludeResourceRules excludes all of it"
 		default:
 			return ""
@@ -94,28 +94,28 @@ func (e *examination) obstacle(rule policy.Rule, s *served) (why string) {
 	case s.IsEvents() && slices.ContainsFunc(s.operations, rule.HasOperation):
 		return "no wildcard matches Events, so write events"
 	default:
-		return fmt.Sprintf("%s has no %v, so write any of %v as its operations", s.spelled(), rule.Operations, s.operations)
+		return fmt.Sprintf("%s has no %v, so write any of %v as its operations", s.ruleName(), rule.Operations, s.operations)
 	}
 }
 
 // bansOwnKind reports whether the policy is a ban, and so applies to an operation on one of Sluice's own kinds.
-func (e *examination) bansOwnKind(operation v1alpha1.Operation, r policy.Resource) bool {
-	return e.policy.IsBan() && r.Group == v1alpha1.GroupName && operation != v1alpha1.OperationDelete
+func (c *policyChecker) bansOwnKind(operation v1alpha1.Operation, r policy.Resource) bool {
+	return c.policy.IsBan() && r.Group == v1alpha1.GroupName && operation != v1alpha1.OperationDelete
 }
 
 // harmlessTypo finds an API group or an exclusion that names nothing. The rest
 // of the policy works all the same.
-func (e *examination) harmlessTypo() (message string) {
-	for _, rule := range slices.Concat(e.policy.Rules, e.policy.ExcludedRules) {
+func (c *policyChecker) harmlessTypo() (message string) {
+	for _, rule := range slices.Concat(c.policy.Rules, c.policy.ExcludedRules) {
 		for group := range slices.Chunk(rule.Groups, 1) {
-			if whole := (policy.Rule{Groups: group, Resources: []string{policy.Wildcard}}); e.catalog.namesNothing(whole) {
-				return e.catalog.didYouMean(whole)
+			if whole := (policy.Rule{Groups: group, Resources: []string{policy.Wildcard}}); c.catalog.namesNothing(whole) {
+				return c.catalog.didYouMean(whole)
 			}
 		}
 	}
-	for rule := range byResource(e.policy.ExcludedRules) {
-		if e.catalog.namesNothing(rule) {
-			return "An exclusion does nothing. " + e.catalog.didYouMean(rule)
+	for rule := range byResource(c.policy.ExcludedRules) {
+		if c.catalog.namesNothing(rule) {
+			return "An exclusion does nothing. " + c.catalog.didYouMean(rule)
 		}
 	}
 	return ""

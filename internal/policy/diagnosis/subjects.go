@@ -9,9 +9,9 @@ import (
 // The checks here match a subject's pattern as if it were a name. If the pattern
 // team-* fits the text team-a-*, then it fits every name that team-a-* stands for.
 
-func (e *examination) namesNoWriter() (Finding, bool) {
-	subjects, excluded := e.policy.Subjects, e.policy.ExcludedSubjects
-	if !subjects.Empty() && e.areProtected(subjects) {
+func (c *policyChecker) namesNoWriter() (Finding, bool) {
+	subjects, excluded := c.policy.Subjects, c.policy.ExcludedSubjects
+	if !subjects.Empty() && c.areProtected(subjects) {
 		return neverMatches("Every subject is protected. Name other subjects, set includeProtected in a ClusterRateLimitPolicy, or run sluice explain to see what protects these."), true
 	}
 	return neverMatches("excludeSubjects leaves nobody for the policy to limit. Exclude fewer writers."),
@@ -20,10 +20,10 @@ func (e *examination) namesNoWriter() (Finding, bool) {
 			every(subjects.Groups, func(group string) bool { return policy.AnyGlob(excluded.Groups, group) })
 }
 
-func (e *examination) areProtected(subjects policy.Subjects) bool {
-	isProtected := func(user string) bool { return e.exemptions.ForWriter(user, policy.ImpliedGroups(user)) != "" }
+func (c *policyChecker) areProtected(subjects policy.Subjects) bool {
+	isProtected := func(user string) bool { return c.exemptions.ForWriter(user, policy.ImpliedGroups(user)) != "" }
 	return every(subjects.Users, isProtected) &&
-		every(subjects.Groups, func(group string) bool { return e.exemptions.ForWriter("", []string{group}) != "" }) &&
+		every(subjects.Groups, func(group string) bool { return c.exemptions.ForWriter("", []string{group}) != "" }) &&
 		// A protected pattern can stand for workload controllers, which it does not protect.
 		every(policy.WorkloadControllers(), func(user string) bool {
 			return isProtected(user) || !subjects.Name(&policy.Write{User: user, Groups: policy.ImpliedGroups(user)})

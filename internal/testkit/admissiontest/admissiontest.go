@@ -1,5 +1,6 @@
 // Package admissiontest asks the API server's own code whether it would send a
 // write to a webhook.
+// It keeps no shared state, and so has no lock.
 package admissiontest
 
 import (

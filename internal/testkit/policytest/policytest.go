@@ -1,4 +1,5 @@
 // Package policytest makes policies and deciders for specs.
+// It keeps no state, and so has no lock.
 package policytest
 
 import (

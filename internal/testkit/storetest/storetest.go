@@ -1,4 +1,5 @@
 // Package storetest holds the specs that every limiter.Store must pass.
+// Each spec has a store and a clock of its own, so there is no lock.
 package storetest
 
 import (

@@ -1,4 +1,5 @@
 // Package testcert is a private CA for specs.
+// A CA belongs to the spec that made it, and has no lock.
 package testcert
 
 import (

@@ -1,4 +1,5 @@
 // Package valkeytest runs real Valkey servers on loopback.
+// A Server belongs to the spec that started it, and has no lock.
 package valkeytest
 
 import (

@@ -1,4 +1,5 @@
 // Package writes makes the writes that specs decide on.
+// It keeps no state, and so has no lock.
 package writes
 
 import (

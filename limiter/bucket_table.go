@@ -5,10 +5,10 @@ import (
 	"math/bits"
 )
 
-// A table is a hash table with its buckets inline, found by linear probing. An
+// A bucketTable is a hash table with its buckets inline, found by linear probing. An
 // entry fills one cache line, where a map of pointers would touch three. The
 // zero value is empty.
-type table struct {
+type bucketTable struct {
 	entries []entry
 	len     int
 }
@@ -19,7 +19,7 @@ type entry struct {
 }
 
 // find returns nil if there is no such bucket. The next insert or drop may move it.
-func (t *table) find(id bucketID) *bucket {
+func (t *bucketTable) find(id bucketID) *bucket {
 	if t.len > 0 {
 		if e := t.probe(id); e.id == id {
 			return &e.bucket
@@ -29,21 +29,23 @@ func (t *table) find(id bucketID) *bucket {
 }
 
 // probe returns the entry of id, or the free one where it would go.
-func (t *table) probe(id bucketID) *entry {
+func (t *bucketTable) probe(id bucketID) *entry {
 	i, _ := bits.Mul64(id[0], uint64(len(t.entries)))
 	for {
 		if e := &t.entries[i]; e.id == id || e.id == (bucketID{}) {
 			return e
 		}
-		if i++; i == uint64(len(t.entries)) {
+		i++
+		if i == uint64(len(t.entries)) {
 			i = 0
 		}
 	}
 }
 
 // insert adds a bucket that the table does not have.
-func (t *table) insert(id bucketID, b bucket) *bucket {
-	if t.len++; t.len*6 > len(t.entries)*5 {
+func (t *bucketTable) insert(id bucketID, b bucket) *bucket {
+	t.len++
+	if t.len*6 > len(t.entries)*5 {
 		t.rebuild()
 	}
 	e := t.probe(id)
@@ -52,21 +54,22 @@ func (t *table) insert(id bucketID, b bucket) *bucket {
 }
 
 // drop removes the unwanted buckets, and gives their memory back.
-func (t *table) drop(unwanted func(bucketID, *bucket) bool) (dropped int) {
+func (t *bucketTable) drop(unwanted func(bucketID, *bucket) bool) (dropped int) {
 	for e := range t.all() {
 		if unwanted(e.id, &e.bucket) {
 			*e = entry{}
 			dropped++
 		}
 	}
-	if t.len -= dropped; dropped > 0 {
+	t.len -= dropped
+	if dropped > 0 {
 		t.rebuild() // a hole would end a probe early
 	}
 	return dropped
 }
 
 // rebuild leaves the table two thirds full, which is 96 bytes for a bucket.
-func (t *table) rebuild() {
+func (t *bucketTable) rebuild() {
 	old := *t
 	t.entries = make([]entry, (t.len*3+1)/2)
 	for e := range old.all() {
@@ -74,7 +77,7 @@ func (t *table) rebuild() {
 	}
 }
 
-func (t *table) all() iter.Seq[*entry] {
+func (t *bucketTable) all() iter.Seq[*entry] {
 	return func(yield func(*entry) bool) {
 		for i := range t.entries {
 			if e := &t.entries[i]; e.id != (bucketID{}) && !yield(e) {
