@@ -85,6 +85,7 @@ func (r *replica) addAdmission(ctx context.Context) error {
 	}
 	router := webhookpath.NewRouter(r.Clock)
 	decider := r.Decider(admission.Assessor{Exemptions: r.state.Exemptions, NamespaceLabels: labels}, r.counts.Store, r.Clock)
+	decider.StoreIsShared = r.store != memoryStore
 	r.apiServers.OnChange, err = controllers.Setup(r.manager, &controllers.Options{
 		Client: r.manager.GetClient(), State: &r.state,
 		Namespace: r.Namespace, Configuration: r.Name, Protection: r.Protection(), NamespaceLabels: labels,
