@@ -64,7 +64,7 @@ type Options struct {
 	Replicas   *health.Replicas
 	Stats      *stats.Table
 	APIServers APIServers
-	Lockouts   *lockout.Table
+	Lockouts   *lockout.Tracker
 	Router     *webhookpath.Router
 	// Certs is nil when another party keeps the caBundle.
 	Certs *certs.Keeper

@@ -109,7 +109,7 @@ func newRig(api client.Client) *rig {
 		Client: api, State: &State{}, Namespace: "sluice-system", Configuration: "sluice",
 		Protection: exemption.DefaultProtection(), NamespaceLabels: policy.BareNamespace,
 		Replicas: (&healthtest.Cluster{}).NewReplica("own", r.clock), Stats: stats.NewTable(r.clock, logr.Discard()),
-		APIServers: r.servers, Lockouts: &lockout.Table{}, Router: webhookpath.NewRouter(r.clock),
+		APIServers: r.servers, Lockouts: &lockout.Tracker{}, Router: webhookpath.NewRouter(r.clock),
 		Event:  func(_ *policy.Policy, _, message string) { r.events = append(r.events, message) },
 		Forget: func(string) {}, Draining: func() bool { return false }, Clock: r.clock, Intervals: timing.Default(),
 	}

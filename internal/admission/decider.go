@@ -44,7 +44,7 @@ type Decider struct {
 	MaxDelay, MaxRetryAfter time.Duration
 
 	// Lockouts has the budgets that are locked out.
-	Lockouts lockout.Table
+	Lockouts lockout.Tracker
 
 	receipts localReceipts
 	refusals ongoingRefusals

@@ -28,7 +28,7 @@ type clusterSource struct {
 	cluster *cli.Cluster
 	client  client.Client
 	unread  string // why the cluster policies are left out, if they are
-	shut    lockout.Table
+	shut    lockout.Tracker
 }
 
 // connect also sets each decision flag that the user did not give to the value
@@ -118,4 +118,4 @@ func (s *clusterSource) apiGroups() ([]string, error) {
 	return s.cluster.APIGroups(s.command.Context())
 }
 
-func (s *clusterSource) lockouts() *lockout.Table { return &s.shut }
+func (s *clusterSource) lockouts() *lockout.Tracker { return &s.shut }

@@ -81,7 +81,7 @@ type source interface {
 	labels(namespace string) (map[string]string, error)
 	apiGroups() ([]string, error)
 	// lockouts are those of the policies.
-	lockouts() *lockout.Table
+	lockouts() *lockout.Tracker
 }
 
 func (o *options) run(command *cobra.Command, args []string) error {

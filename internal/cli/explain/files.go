@@ -70,4 +70,4 @@ func (s *fileSource) labels(namespace string) (map[string]string, error) {
 
 func (s *fileSource) apiGroups() ([]string, error) { return s.set.APIGroups, nil }
 
-func (*fileSource) lockouts() *lockout.Table { return &lockout.Table{} }
+func (*fileSource) lockouts() *lockout.Tracker { return &lockout.Tracker{} }

@@ -73,7 +73,7 @@ type balance struct {
 	WaitSeconds   float64 `json:"waitSeconds"`
 }
 
-func explain(w *policy.Write, policies *policy.Snapshot, assessor admission.Assessor, lockouts *lockout.Table) *result {
+func explain(w *policy.Write, policies *policy.Snapshot, assessor admission.Assessor, lockouts *lockout.Tracker) *result {
 	assessment := assessor.Assess(policies, w)
 	r := &result{User: w.User, Groups: w.Groups, Operation: w.Operation, Resource: w.Resource.String(), Namespace: w.Namespace, Policies: []finding{}}
 	includesProtected := slices.ContainsFunc(policies.Policies(), func(p *policy.Policy) bool { return p.Spec.IncludeProtected })

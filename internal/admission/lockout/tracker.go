@@ -27,8 +27,8 @@ import (
 // MaxPerPolicy bounds the budgets of one policy that are locked out.
 const MaxPerPolicy = 256
 
-// A Table is safe for concurrent use. The zero value is empty.
-type Table struct {
+// A Tracker holds the lockouts of every policy. It is safe for concurrent use, and the zero value is empty.
+type Tracker struct {
 	// OnChange is told of each policy whose lockouts need saving. It may be nil.
 	OnChange func(*policy.Policy)
 
@@ -45,7 +45,7 @@ type entry struct {
 }
 
 // Check returns for how much longer the budget of a write is locked out, or zero.
-func (t *Table) Check(m *policy.Match, w *policy.Write) time.Duration {
+func (t *Tracker) Check(m *policy.Match, w *policy.Write) time.Duration {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	entries := t.byPolicy[m.Policy.UID]
@@ -67,7 +67,7 @@ func (t *Table) Check(m *policy.Match, w *policy.Write) time.Duration {
 
 // Begin locks out the budget of a write that has gone over its limit, and returns for
 // how long. It returns zero if the policy has too many lockouts already.
-func (t *Table) Begin(m *policy.Match, w *policy.Write) time.Duration {
+func (t *Tracker) Begin(m *policy.Match, w *policy.Write) time.Duration {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	p, id := m.Policy, idOf(m)
@@ -88,9 +88,9 @@ func (t *Table) Begin(m *policy.Match, w *policy.Write) time.Duration {
 	return max(remaining(&entries[id].Lockout, p, w.At), time.Microsecond)
 }
 
-// Load makes the table follow exactly these policies, with the lockouts in their
+// Load makes the tracker follow exactly these policies, with the lockouts in their
 // status. It keeps those that this replica has yet to save.
-func (t *Table) Load(saved map[types.UID][]v1alpha1.Lockout) {
+func (t *Tracker) Load(saved map[types.UID][]v1alpha1.Lockout) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	maps.DeleteFunc(t.byPolicy, func(uid types.UID, _ map[string]*entry) bool { _, ok := saved[uid]; return !ok })
@@ -99,7 +99,7 @@ func (t *Table) Load(saved map[types.UID][]v1alpha1.Lockout) {
 	}
 }
 
-func (t *Table) load(uid types.UID, saved []v1alpha1.Lockout) {
+func (t *Tracker) load(uid types.UID, saved []v1alpha1.Lockout) {
 	before := t.entriesOf(uid)
 	// If the status once listed a lockout and no longer does, another replica has ended it.
 	after := maps.Clone(before)
@@ -119,7 +119,7 @@ func (t *Table) load(uid types.UID, saved []v1alpha1.Lockout) {
 
 // List returns what a policy's status should hold, given what it holds now: the
 // lockouts that are in force, oldest first.
-func (t *Table) List(p *policy.Policy, saved []v1alpha1.Lockout, now time.Time) []v1alpha1.Lockout {
+func (t *Tracker) List(p *policy.Policy, saved []v1alpha1.Lockout, now time.Time) []v1alpha1.Lockout {
 	if p.Lockout == 0 {
 		return nil
 	}
@@ -130,20 +130,20 @@ func (t *Table) List(p *policy.Policy, saved []v1alpha1.Lockout, now time.Time) 
 }
 
 // Count returns how many budgets of a policy are locked out, or are predicted to be.
-func (t *Table) Count(p *policy.Policy, now time.Time) int {
+func (t *Tracker) Count(p *policy.Policy, now time.Time) int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return len(t.inForce(p, now))
 }
 
 // BeganBefore reports whether a budget of a policy has been locked out since before some time.
-func (t *Table) BeganBefore(p *policy.Policy, before, now time.Time) bool {
+func (t *Tracker) BeganBefore(p *policy.Policy, before, now time.Time) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return slices.ContainsFunc(t.inForce(p, now), func(l v1alpha1.Lockout) bool { return l.Since.Time.Before(before) })
 }
 
-func (t *Table) inForce(p *policy.Policy, now time.Time) []v1alpha1.Lockout {
+func (t *Tracker) inForce(p *policy.Policy, now time.Time) []v1alpha1.Lockout {
 	var all []v1alpha1.Lockout
 	scope := scopeOf(p)
 	for id, e := range t.byPolicy[p.UID] {
@@ -157,7 +157,7 @@ func (t *Table) inForce(p *policy.Policy, now time.Time) []v1alpha1.Lockout {
 	return all[:min(len(all), MaxPerPolicy)]
 }
 
-func (t *Table) entriesOf(uid types.UID) map[string]*entry {
+func (t *Tracker) entriesOf(uid types.UID) map[string]*entry {
 	if t.byPolicy == nil {
 		t.byPolicy = map[types.UID]map[string]*entry{}
 	}
@@ -167,7 +167,7 @@ func (t *Table) entriesOf(uid types.UID) map[string]*entry {
 	return t.byPolicy[uid]
 }
 
-func (t *Table) changed(p *policy.Policy) {
+func (t *Tracker) changed(p *policy.Policy) {
 	if t.OnChange != nil {
 		t.OnChange(p)
 	}
