@@ -18,7 +18,7 @@ import (
 // replica's record changes.
 type checker struct {
 	*Options
-	changed func(ctx context.Context, p *policy.Policy, urgent bool)
+	changed func(context.Context, statusRequest)
 
 	catalog    *diagnosis.Catalog
 	exemptions *exemption.Table
@@ -35,25 +35,25 @@ func (c *checker) Reconcile(ctx context.Context, _ reconcile.Request) (result re
 		c.diagnose(ctx, policies, compiled.exemptions)
 	}
 
-	view, wanted := c.Replicas.View(), make(map[types.UID]health.Conditions, len(policies))
-	var changed []*policy.Policy
+	view, results := c.Replicas.View(), make(map[types.UID]*checked, len(policies))
+	var changed []statusRequest
 	for _, p := range policies {
 		object := compiled.objects[p.UID]
-		facts := health.PolicyFacts{Policy: p, Created: object.created, Change: object.change}
+		next := &checked{facts: health.PolicyFacts{Policy: p, Created: object.created, Change: object.change}}
 		if finding, ok := c.diagnosed[p]; ok && registered != nil && registered.policies.Find(p.UID, p.Generation) != nil {
-			facts.Diagnosis = registered.filters.Amend(finding, p, c.NamespaceLabels)
+			next.facts.Diagnosis = registered.filters.Amend(finding, p, c.NamespaceLabels)
 		}
-		conditions := view.Conditions(&facts)
-		if wanted[p.UID] = conditions; conditions != c.State.Conditions(p) {
-			changed = append(changed, p)
+		next.conditions, results[p.UID] = view.Conditions(&next.facts), next
+		if old := c.State.check(p).conditions; next.conditions != old {
+			changed = append(changed, statusRequest{policy: p, urgent: next.conditions.Ready != old.Ready})
 		}
-		if conditions.Ready.Reason == "" {
+		if next.conditions.Ready.Reason == "" {
 			result.RequeueAfter = c.Intervals.Tick
 		}
 	}
-	c.State.conditions.Store(&wanted)
-	for _, p := range changed {
-		c.changed(ctx, p, true)
+	c.State.checked.Store(&results)
+	for _, request := range changed {
+		c.changed(ctx, request)
 	}
 	return result, nil
 }

@@ -6,6 +6,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"sluice.dev/sluice/api/v1alpha1"
@@ -25,7 +26,7 @@ var _ = Describe("The checker", func() {
 	)
 	recheck := func(p *policy.Policy) string {
 		run(c, client.ObjectKey{})
-		return r.State.Conditions(p).Ready.Reason
+		return r.State.Ready(p).Reason
 	}
 	// check returns the reason for the last of the policies.
 	check := func(failure health.ProbeFailure, policies ...*policy.Policy) string {
@@ -37,7 +38,7 @@ var _ = Describe("The checker", func() {
 	}
 	BeforeEach(func() {
 		r, changed = newRig(nil), nil
-		c = &checker{Options: r.Options, changed: func(_ context.Context, p *policy.Policy, _ bool) { changed = append(changed, p.Name) }}
+		c = &checker{Options: r.Options, changed: func(_ context.Context, request statusRequest) { changed = append(changed, request.policy.Name) }}
 	})
 
 	DescribeTable("finds", func(spec string, failure health.ProbeFailure, reason string) {
@@ -66,7 +67,7 @@ var _ = Describe("The checker", func() {
 		failing := policytest.Compile("a", "failing", "")
 		check("", failing, policytest.Compile("a", "sound", ""))
 		changed = nil
-		r.Replicas.ReportOnPolicy(health.FaultOf(failing, health.BucketsEvicted, ""))
+		r.Replicas.Report(health.Fault{Cause: health.CheckpointFull, Policies: []types.UID{failing.UID}})
 		recheck(failing)
 		Expect(changed).To(HaveExactElements("failing"))
 	})

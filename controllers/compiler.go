@@ -137,13 +137,13 @@ func (c *compiler) compile(object *rawpolicy.Object, grants []*policy.Grant) *po
 
 	state := policy.RuntimeState{Expired: p.ExpiredAt(c.Clock.Now()), Grants: policy.GrantsOn(p, grants)}
 	if p.StorageAbove > 0 {
-		// While the size is unknown the policy keeps its state, over a restart too.
+		// Just under the threshold, the state depends on what it was. Every replica takes
+		// that from the status, so that all agree. While the size is unknown, it stays.
 		state.Standby = object.Status.StorageBrake != v1alpha1.BrakeEngaged
-		if before != nil {
-			state.Standby = before.BrakeState() != v1alpha1.BrakeEngaged
-		}
 		if size, _ := c.APIServers.StorageSize(); size > 0 {
 			state.Standby = p.BelowThreshold(size, state.Standby)
+		} else if before != nil {
+			state.Standby = before.BrakeState() != v1alpha1.BrakeEngaged
 		}
 	}
 	return p.WithState(state)

@@ -123,6 +123,16 @@ var _ = Describe("The compiler", func() {
 		Expect([]v1alpha1.BrakeState{compile()[2].BrakeState(), compile()[2].BrakeState()}).To(HaveEach(want))
 	}, Entry("if it has none", v1alpha1.BrakeState(""), v1alpha1.BrakeStandby), Entry("after a restart", v1alpha1.BrakeEngaged, v1alpha1.BrakeEngaged))
 
+	It("follows the brake that another replica has engaged, while etcd is just under the threshold", func(ctx context.Context) {
+		object := newPolicy("b", "brake", "enforceWhen: {storageAbove: 1Gi}")
+		Expect(api.Create(ctx, object)).To(Succeed())
+		r.servers.size = 1000 << 20
+		Expect(compile()[2].BrakeState()).To(Equal(v1alpha1.BrakeStandby))
+		object.(rawpolicy.Policy).Fields().Status.StorageBrake = v1alpha1.BrakeEngaged
+		Expect(api.Status().Update(ctx, object)).To(Succeed())
+		Expect(compile()[2].BrakeState()).To(Equal(v1alpha1.BrakeEngaged))
+	})
+
 	It("keeps the buckets from before a policy's last three edits, until it is deleted", func(ctx context.Context) {
 		groups := []string{compile()[1].BucketGroup}
 		for _, period := range []string{"2m", "3m", "4m", "5m", "2m"} {

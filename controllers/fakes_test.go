@@ -69,6 +69,7 @@ type fakeServers struct {
 	roster  apiservers.Roster
 	groups  *[]string
 	catalog *diagnosis.Catalog
+	size    int64
 	// maxAge is what the last call of Catalog asked for.
 	maxAge time.Duration
 }
@@ -76,7 +77,7 @@ type fakeServers struct {
 func (s *fakeServers) Roster(context.Context) *apiservers.Roster { return &s.roster }
 func (s *fakeServers) Groups() *[]string                         { return s.groups }
 func (*fakeServers) WantStorageSize(bool)                        {}
-func (*fakeServers) StorageSize() (int64, apiservers.Problem)    { return 0, "" }
+func (s *fakeServers) StorageSize() (int64, apiservers.Problem)  { return s.size, "" }
 
 func (s *fakeServers) Catalog(_ context.Context, maxAge time.Duration) (*diagnosis.Catalog, error) {
 	if s.maxAge = maxAge; s.catalog == nil {
@@ -126,9 +127,9 @@ func (r *rig) load(policies ...*policy.Policy) {
 	r.State.compiled.Store(c)
 }
 
-// want publishes one policy's conditions as the checker would.
-func (r *rig) want(uid types.UID, conditions health.Conditions) {
-	r.State.conditions.Store(&map[types.UID]health.Conditions{uid: conditions})
+// diagnosed publishes one policy's finding as the checker would.
+func (r *rig) diagnosed(p *policy.Policy, finding diagnosis.Finding) {
+	r.State.checked.Store(&map[types.UID]*checked{p.UID: {health.PolicyFacts{Policy: p, Diagnosis: finding}, health.Conditions{Ready: finding}}})
 }
 
 // ready returns what the replica's record makes of Ready, for a policy that is sound.

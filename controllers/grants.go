@@ -89,7 +89,7 @@ func (w *grantWriter) mattersUntil(g *policy.Grant, p *policy.Policy, now time.T
 func (w *grantWriter) examine(g *policy.Grant, p *policy.Policy) diagnosis.Finding {
 	var onPolicy diagnosis.Finding
 	if p != nil {
-		if onPolicy = w.State.Conditions(p).Ready; onPolicy.Reason == "" {
+		if onPolicy = w.State.Ready(p); onPolicy.Reason == "" {
 			return diagnosis.Finding{}
 		}
 	}

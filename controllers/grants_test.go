@@ -14,7 +14,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/internal/health"
 	"sluice.dev/sluice/internal/policy"
 	"sluice.dev/sluice/internal/policy/rawpolicy"
 	"sluice.dev/sluice/internal/testkit/policytest"
@@ -36,7 +35,7 @@ var _ = Describe("The grant writer", func() {
 			&rawpolicy.RateLimitGrant{ObjectMeta: metav1.ObjectMeta{Name: "g", UID: "g"}, Spec: spec})
 		r := newRig(api)
 		clock, c, k = r.clock, newCompiler(r.Options, func() {}), &grantWriter{r.Options}
-		r.want(".p", health.Conditions{Generation: 1, Ready: active()})
+		r.diagnosed(policytest.Compile("", "p", policySpec), active())
 	}
 	// after returns the status of the grant after some time, or nil if it is gone.
 	after := func(span time.Duration) *v1alpha1.GrantStatus {

@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -61,6 +62,8 @@ func (r *registrar) probe(ctx context.Context, digest string) (*health.Probe, er
 
 	var proved []apiservers.Server
 	var unsettled error
+	staleSince := r.staleSince
+	r.staleSince = map[string]time.Time{}
 	for i, server := range roster.Servers {
 		failure := &health.Probe{Detail: fmt.Sprintf("%.1000s", webhookpath.Redact(replies[i].text))}
 		if len(roster.Servers) > 1 {
@@ -69,10 +72,11 @@ func (r *registrar) probe(ctx context.Context, digest string) (*health.Probe, er
 		switch answer := webhookpath.AnswerIn(replies[i].text); {
 		case answer == digest:
 			proved = append(proved, server)
-		case answer != "" && (r.changedAt.IsZero() || r.Clock.Since(r.changedAt) <= loadTimeout):
-			unsettled = errUnsettled
 		case answer != "":
-			failure.Failure = health.RegistrationStale
+			r.staleSince[server.Address], unsettled = cmp.Or(staleSince[server.Address], r.Clock.Now()), errUnsettled
+			if r.Clock.Since(r.staleSince[server.Address]) > loadTimeout {
+				failure.Failure = health.RegistrationStale
+			}
 		case !replies[i].failed:
 			failure.Failure = health.NotCalled
 		case strings.Contains(replies[i].text, `failed calling webhook "`+registration.ProbeWebhook):

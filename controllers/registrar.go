@@ -41,7 +41,8 @@ type registrar struct {
 	fingerprint  registration.Fingerprint
 	changedAt    time.Time
 	failingSince time.Time
-	outcome      health.Probe // the last that was published
+	staleSince   map[string]time.Time // by the address of each API server whose last answer was stale
+	outcome      health.Probe         // the last that was published
 }
 
 // cachedRules holds the webhook rules with the snapshot that produced them, so that
@@ -52,12 +53,16 @@ type cachedRules struct {
 	exemptions *exemption.Table
 }
 
+func (c *cachedRules) isOf(policies *policy.Snapshot, exemptions *exemption.Table) bool {
+	return c.policies == policies && c.exemptions == exemptions
+}
+
 func (r *registrar) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
 	c := r.State.compiled.Load()
 	if c == nil || r.Draining() {
 		return reconcile.Result{}, nil
 	}
-	if r.latest.policies != c.policies || r.latest.exemptions != c.exemptions {
+	if !r.latest.isOf(c.policies, c.exemptions) {
 		r.latest = cachedRules{registration.Select(c.policies, c.exemptions), c.policies, c.exemptions}
 	}
 
@@ -71,7 +76,7 @@ func (r *registrar) Reconcile(ctx context.Context, _ reconcile.Request) (reconci
 	if probe.Failure == "" {
 		r.failingSince = time.Time{}
 		r.publish(ctx, probe)
-		if r.inPlace.policies != c.policies || r.inPlace.exemptions != c.exemptions {
+		if !r.inPlace.isOf(c.policies, c.exemptions) {
 			return reconcile.Result{RequeueAfter: max(retryInterval, r.untilRewrite())}, nil
 		}
 		return reconcile.Result{RequeueAfter: r.Intervals.Probe}, nil
@@ -205,7 +210,12 @@ func (r *registrar) apply(ctx context.Context, config *admissionv1.ValidatingWeb
 		if err := r.Client.Patch(ctx, changed, client.MergeFromWithOptions(config, client.MergeFromWithOptimisticLock{})); err != nil {
 			return err
 		}
-		r.fingerprint, r.changedAt = registration.FingerprintOf(changed), r.Clock.Now()
+		patched := registration.FingerprintOf(changed)
+		// If nothing has changed here, then somebody had undone what was in place.
+		if r.inPlace.isOf(r.latest.policies, r.latest.exemptions) && patched.Selection != r.fingerprint.Selection && !r.Replicas.View().InRollout() {
+			r.reportUnregistered()
+		}
+		r.fingerprint, r.changedAt = patched, r.Clock.Now()
 	}
 	r.inPlace = r.latest
 	return nil

@@ -54,7 +54,7 @@ var _ = Describe("The registrar", func() {
 	}
 	// persist registers until a failure would be reported.
 	persist := func() diagnosis.Finding {
-		for range 3 {
+		for range 4 {
 			register()
 			clock.Step(loadTimeout + 1)
 		}
@@ -180,6 +180,26 @@ var _ = Describe("The registrar", func() {
 		Entry("that removes the rules", func(hook *admissionv1.ValidatingWebhook) { hook.Rules = nil }),
 		Entry("that replaces the entry", func(hook *admissionv1.ValidatingWebhook) { hook.Rules, hook.ClientConfig.Service.Path = nil, nil }),
 	)
+
+	It("reports that an older copy of the configuration was put back", func(ctx context.Context) {
+		register()
+		saved := config()
+		clock.Step(intervals.Rollout)
+		rig.load(policytest.Compile("a", "p", "resourceRules: [{resources: [secrets]}]"))
+		register()
+		Expect(r.Replicas.View().Faults()).To(BeEmpty())
+		saved.ResourceVersion = config().ResourceVersion
+		Expect(api.Update(ctx, saved)).To(Succeed())
+		persist()
+		Expect(r.Replicas.View().Faults()).To(HaveExactElements(HaveField("Cause", health.Unregistered)))
+	})
+
+	It("names a stale API server after a restart that had nothing to change", func() {
+		register()
+		start("pods")
+		answer = func(string, string) reply { return warnWith("", "older") }
+		Expect(persist().Message).To(HavePrefix("The API server has not loaded"))
+	})
 
 	It("takes another replica's change for no fault", func() {
 		register()

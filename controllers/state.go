@@ -17,7 +17,7 @@ type State struct {
 	compiled   atomic.Pointer[compiled]
 	pathsKnown atomic.Bool
 	registered atomic.Pointer[registered]
-	conditions atomic.Pointer[map[types.UID]health.Conditions]
+	checked    atomic.Pointer[map[types.UID]*checked]
 }
 
 // compiled is the compiler's result.
@@ -40,6 +40,12 @@ type registered struct {
 	filters  *diagnosis.Filters
 }
 
+// checked is the checker's result for one policy.
+type checked struct {
+	facts      health.PolicyFacts
+	conditions health.Conditions // without the faults of this policy alone
+}
+
 // Policies returns the policies in force, or nil before they are loaded.
 func (s *State) Policies() *policy.Snapshot {
 	if c := s.compiled.Load(); c != nil {
@@ -54,10 +60,15 @@ func (s *State) Exemptions() *exemption.Table { return s.compiled.Load().exempti
 // Loaded reports whether the handler has its policies and knows its paths.
 func (s *State) Loaded() bool { return s.pathsKnown.Load() }
 
-// Conditions returns those that a policy should have. They are zero until it has been checked.
-func (s *State) Conditions(p *policy.Policy) health.Conditions {
-	if all := s.conditions.Load(); all != nil && (*all)[p.UID].Generation == p.Generation {
-		return (*all)[p.UID]
+// Ready returns what a policy's Ready condition should say. It is zero until that is known.
+func (s *State) Ready(p *policy.Policy) diagnosis.Finding { return s.check(p).conditions.Ready }
+
+// check returns the zero result for a generation that has not been checked.
+func (s *State) check(p *policy.Policy) *checked {
+	if all := s.checked.Load(); all != nil {
+		if c := (*all)[p.UID]; c != nil && c.facts.Policy.Generation == p.Generation {
+			return c
+		}
 	}
-	return health.Conditions{}
+	return &checked{}
 }

@@ -7,10 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
@@ -19,67 +18,28 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/internal/health"
 	"sluice.dev/sluice/internal/policy"
-	"sluice.dev/sluice/internal/policy/diagnosis"
 	"sluice.dev/sluice/internal/policy/rawpolicy"
-	"sluice.dev/sluice/internal/stats"
 )
 
-// flushTimeout bounds the last writes of a process that is ending.
-const flushTimeout = 5 * time.Second
+const (
+	rewordingsPerSecond = 10
+	// flushTimeout bounds the last writes of a process that is ending.
+	flushTimeout = 5 * time.Second
+)
 
 // The statusWriter writes a policy's status whenever that differs from the wanted one.
 type statusWriter struct {
 	*Options
 	// lockoutsSaved has the policies whose lockouts were saved within the last tick, and when.
 	lockoutsSaved map[types.UID]time.Time
+	// rewordings paces the writes that change only a message. A number in a fault can keep
+	// growing while the API server is in trouble, and it stands in every policy.
+	rewordings *rate.Limiter
 }
 
 func newStatusWriter(o *Options) *statusWriter {
-	return &statusWriter{Options: o, lockoutsSaved: map[types.UID]time.Time{}}
-}
-
-// statusInputs are all that a policy's status is made from, besides the stored one.
-type statusInputs struct {
-	conditions health.Conditions
-	brake      v1alpha1.BrakeState
-	lockouts   []v1alpha1.Lockout
-	report     *stats.CountReport // nil if no counts are due
-	replica    string
-	now        time.Time
-}
-
-// wantedStatus changes nothing.
-func wantedStatus(stored *v1alpha1.PolicyStatus, in *statusInputs) *v1alpha1.PolicyStatus {
-	status, c := stored.DeepCopy(), &in.conditions
-	status.Lockouts, status.Shut = in.lockouts, int32(len(in.lockouts))
-	if in.report != nil {
-		in.report.AddTo(status, in.replica)
-	}
-	if c.Ready.Reason != "" {
-		status.ObservedGeneration, status.StorageBrake = c.Generation, in.brake
-		meta.SetStatusCondition(&status.Conditions, newCondition(v1alpha1.ConditionReady, c.Ready.Ready(), c.Ready, c.Generation, in.now))
-	}
-	// Degraded waits for Ready, so that a new policy gets both in one write.
-	if c.Degraded.Reason != "" && status.ObservedGeneration == c.Generation {
-		meta.SetStatusCondition(&status.Conditions, newCondition(v1alpha1.ConditionDegraded, c.DegradedAt > 0, c.Degraded, c.Generation, in.now))
-		if status.LastDegradedTime = nil; c.DegradedAt > 0 {
-			status.LastDegradedTime = new(metav1.Unix(c.DegradedAt, 0))
-		}
-	}
-	return status
-}
-
-func newCondition(kind string, holds bool, finding diagnosis.Finding, generation int64, now time.Time) metav1.Condition {
-	condition := metav1.Condition{
-		Type: kind, ObservedGeneration: generation, LastTransitionTime: metav1.NewTime(now),
-		Status: metav1.ConditionFalse, Reason: finding.Reason, Message: finding.Message,
-	}
-	if holds {
-		condition.Status = metav1.ConditionTrue
-	}
-	return condition
+	return &statusWriter{Options: o, lockoutsSaved: map[types.UID]time.Time{}, rewordings: rate.NewLimiter(rewordingsPerSecond, rewordingsPerSecond)}
 }
 
 // A policyObject is a policy of either kind.
@@ -127,12 +87,12 @@ func (w *statusWriter) reconcile(ctx context.Context, key client.ObjectKey) (tim
 	if err := w.write(ctx, object, p, w.Intervals.Counts); err != nil {
 		return 0, err
 	}
-	after := object.Fields().Status.Lockouts
-	if !equality.Semantic.DeepEqual(before, after) {
+	after := &object.Fields().Status
+	if !equality.Semantic.DeepEqual(before, after.Lockouts) {
 		w.lockoutsSaved[p.UID] = w.Clock.Now()
 	}
-	if len(after) > 0 {
-		return w.Intervals.Tick, nil // time or a grant can end a lockout
+	if len(after.Lockouts)+len(after.Faults) > 0 {
+		return w.Intervals.Tick, nil // these end with time, and a lockout also with a grant
 	}
 	return 0, nil
 }
@@ -141,22 +101,25 @@ func (w *statusWriter) reconcile(ctx context.Context, key client.ObjectKey) (tim
 func (w *statusWriter) write(ctx context.Context, object policyObject, p *policy.Policy, interval time.Duration) error {
 	stored := object.Fields().Status
 	in := statusInputs{
-		brake: p.BrakeState(), lockouts: stored.Lockouts, report: w.Stats.Report(p.UID, stored.TopThrottled, interval),
-		replica: w.Replicas.ID(), now: w.Clock.Now(),
+		lockouts: stored.Lockouts, report: w.Stats.Report(p.UID, stored.TopThrottled, interval),
+		view: w.Replicas.View(), replica: w.Replicas.ID(), now: w.Clock.Now(),
 	}
 	if !w.Draining() {
-		in.conditions = w.State.Conditions(p)
+		in.facts = w.State.check(p).facts
 	}
 	if p.Err == nil || p.State.Expired { // a policy that is invalid for a while keeps its lockouts
 		in.lockouts = w.Lockouts.List(p, stored.Lockouts, in.now)
 	}
 
 	if wanted := wantedStatus(&stored, &in); !equality.Semantic.DeepEqual(&stored, wanted) {
+		if in.report == nil && onlyWordsDiffer(&stored, wanted) {
+			_ = w.rewordings.Wait(ctx) // it fails only if the update will
+		}
 		object.Fields().Status = *wanted.DeepCopy()
 		if err := w.Client.Status().Update(ctx, object); err != nil {
 			return err
 		}
-		log.FromContext(ctx).V(2).Info("Updated the status", "ready", in.conditions.Ready.Reason, "degraded", in.conditions.Degraded.Reason)
+		log.FromContext(ctx).V(2).Info("Updated the status", "conditions", wanted.Conditions)
 		w.announce(p, &stored, wanted)
 	}
 	if worst := w.Stats.Commit(p.UID); worst != nil {
@@ -189,7 +152,7 @@ func (w *statusWriter) announce(p *policy.Policy, before, after *v1alpha1.Policy
 func (w *statusWriter) reportCounts(ctx context.Context, queue statusQueue, live client.Reader) {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		for _, p := range w.Stats.Due(w.Intervals.Counts) {
-			queue.add(ctx, p, false)
+			queue.add(ctx, statusRequest{policy: p})
 		}
 	}, w.Intervals.Tick)
 	w.flush(context.WithoutCancel(ctx), live)

@@ -7,6 +7,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -64,11 +65,11 @@ var _ = Describe("The status writer", func() {
 		}, newPolicy("team-a", "p", ban)))
 		w = newStatusWriter(r.Options)
 		r.load(p)
-		r.want(p.UID, health.Conditions{Generation: 1, Ready: active()})
+		r.diagnosed(p, active())
 	})
 
 	DescribeTable("writes a finding once, and then waits for news", func(finding diagnosis.Finding, status metav1.ConditionStatus) {
-		r.want(p.UID, health.Conditions{Generation: 1, Ready: finding})
+		r.diagnosed(p, finding)
 		first := write()
 		Expect(readyOf(first)).To(And(HaveField("Status", status), HaveField("Reason", finding.Reason), HaveField("Message", finding.Message)))
 		Expect(first.Status.ObservedGeneration).To(BeEquivalentTo(1))
@@ -80,25 +81,46 @@ var _ = Describe("The status writer", func() {
 		Entry("that it does not", diagnosis.Finding{Reason: v1alpha1.ReasonInvalid, Message: "Unknown field."}, metav1.ConditionFalse),
 	)
 
-	It("sets and clears Degraded with its time", func() {
+	It("shows a fault of one policy for five minutes, whichever replica writes", func() {
 		at := r.clock.Now()
-		r.want(p.UID, health.Conditions{Generation: 1, Ready: active(), Degraded: diagnosis.Finding{Reason: v1alpha1.ReasonCountsLost}, DegradedAt: at.Unix()})
-		status := write().Status
-		Expect(meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionDegraded)).To(BeTrue())
-		Expect(status.LastDegradedTime.Time).To(BeTemporally("==", at))
+		r.Stats.ObserveEviction(p.BucketGroup, 1)
+		first := write()
+		Expect(first.Status.Conditions).To(ContainElement(And(HaveField("Status", metav1.ConditionTrue), HaveField("Reason", v1alpha1.ReasonBucketsEvicted))))
+		Expect(first.Status.LastDegradedTime.Time).To(BeTemporally("==", at))
 
-		r.want(p.UID, health.Conditions{Generation: 1, Ready: active(), Degraded: diagnosis.Finding{Reason: v1alpha1.ReasonExact}})
-		status = write().Status
-		Expect(meta.IsStatusConditionFalse(status.Conditions, v1alpha1.ConditionDegraded)).To(BeTrue())
-		Expect(status.LastDegradedTime).To(BeNil())
+		r = newRig(r.Client)
+		w = newStatusWriter(r.Options)
+		r.load(p)
+		r.diagnosed(p, active())
+		r.clock.Step(health.Retention - time.Second)
+		r.Replicas.Update(func(own *health.Record) { own.FailedOpen.At = r.clock.Now() })
+		Expect(write().ResourceVersion).To(Equal(first.ResourceVersion))
+		Expect(run(w, keyOf(p))).To(Equal(r.Intervals.Tick))
+		r.clock.Step(time.Second)
+		Expect(write().Status).To(And(HaveField("Faults", BeEmpty()), HaveField("LastDegradedTime", BeNil()),
+			HaveField("Conditions", ContainElement(HaveField("Reason", v1alpha1.ReasonExact)))))
+	})
+
+	It("paces the writes that change only the number in a fault", func() {
+		w.rewordings = rate.NewLimiter(0.001, 5)
+		for count := range int64(3) {
+			r.clock.Step(time.Second)
+			r.Replicas.Report(health.Fault{Cause: health.Unanswered, Count: count})
+			write()
+		}
+		Expect(w.rewordings.Tokens()).To(BeNumerically("~", 3, 0.1), "the first write gives a new reason, and the others do not")
 	})
 
 	DescribeTable("does not call a policy Ready", func(setUp func()) {
 		setUp()
 		Expect(readyOf(write())).To(BeNil())
 	},
-		Entry("before it is checked", func() { r.State.conditions.Store(nil) }),
-		Entry("on a finding about another generation", func() { r.want(p.UID, health.Conditions{Generation: 2, Ready: active()}) }),
+		Entry("before it is checked", func() { r.State.checked.Store(nil) }),
+		Entry("on a finding about another generation", func() {
+			newer := *p
+			newer.Generation++
+			r.diagnosed(&newer, active())
+		}),
 		Entry("while the replica drains", func() { r.Draining = func() bool { return true } }),
 	)
 

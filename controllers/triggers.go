@@ -28,7 +28,7 @@ func changesSnapshot() predicate.Funcs {
 		// After a gap in the watch, a policy that was deleted and made again arrives as an update.
 		// And a change of the CRD can add a field to the spec, or drop one, within a generation.
 		return before.Generation != after.Generation || before.UID != after.UID || !bytes.Equal(before.Spec, after.Spec) ||
-			!equality.Semantic.DeepEqual(before.Status.Lockouts, after.Status.Lockouts)
+			before.Status.StorageBrake != after.Status.StorageBrake || !equality.Semantic.DeepEqual(before.Status.Lockouts, after.Status.Lockouts)
 	}}
 }
 
@@ -68,9 +68,9 @@ type statusRequest struct {
 
 func newStatusQueue() statusQueue { return make(statusQueue, 1024) }
 
-func (q statusQueue) add(ctx context.Context, p *policy.Policy, urgent bool) {
+func (q statusQueue) add(ctx context.Context, request statusRequest) {
 	select {
-	case q <- event.TypedGenericEvent[statusRequest]{Object: statusRequest{p, urgent}}:
+	case q <- event.TypedGenericEvent[statusRequest]{Object: request}:
 	case <-ctx.Done():
 	}
 }

@@ -55,6 +55,13 @@ type PolicyStatus struct {
 	// +optional
 	LastDegradedTime *metav1.Time `json:"lastDegradedTime,omitempty"`
 
+	// faults are those of this policy alone, from the last five minutes. The Degraded
+	// condition describes them, along with the faults that touch every policy.
+	// +kubebuilder:validation:MaxItems=8
+	// +listType=atomic
+	// +optional
+	Faults []PolicyFault `json:"faults,omitempty"`
+
 	// throttled is the number of requests that were over the limit. It includes
 	// those that Warn or Audit mode admitted.
 	// +optional
@@ -90,6 +97,23 @@ type PolicyStatus struct {
 	// +listType=atomic
 	// +optional
 	Lockouts []Lockout `json:"lockouts,omitempty"`
+}
+
+// PolicyFault is something that has made one policy's count inexact.
+type PolicyFault struct {
+	// cause is a reason of the Degraded condition, a slash, and perhaps a name.
+	// +kubebuilder:validation:MaxLength=64
+	// +required
+	Cause string `json:"cause"`
+
+	// condition names one of the matchConditions, if the fault is in one.
+	// +kubebuilder:validation:MaxLength=320
+	// +optional
+	Condition string `json:"condition,omitempty"`
+
+	// lastTime is when the fault last happened.
+	// +required
+	LastTime metav1.Time `json:"lastTime"`
 }
 
 // ReportID identifies one addition to a policy's counts.

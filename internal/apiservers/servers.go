@@ -96,7 +96,7 @@ func (o *Observer) listServers(ctx context.Context) {
 // countServers returns zero if it cannot tell.
 func (o *Observer) countServers(ctx context.Context, addresses int) int {
 	leases, err := o.clients.CoordinationV1().Leases(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{LabelSelector: identityLabel})
-	if err != nil {
+	if err != nil || len(leases.Items) == 0 {
 		return 0
 	}
 	// The newest renewal stands for the present, so that no two clocks are compared.

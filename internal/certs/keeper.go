@@ -4,6 +4,9 @@
 // A new CA replaces the old in three steps, so that no call fails: it joins the
 // caBundle, replicas serve with it once the API servers have had time to trust
 // it, and then the old one leaves the bundle.
+//
+// Only the registrar's goroutine changes a Keeper. TLS handshakes read the serving
+// certificate atomically, so there is no lock.
 package certs
 
 import (

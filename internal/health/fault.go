@@ -45,7 +45,6 @@ const (
 	CallsUndated      Cause = v1alpha1.ReasonUnverified + "/undated"
 	ReplicaSilent     Cause = v1alpha1.ReasonUnverified + "/silent"
 	RecordUnwritable  Cause = v1alpha1.ReasonUnverified + "/record"
-	TooManyFaults     Cause = v1alpha1.ReasonUnverified + "/tooMany"
 )
 
 // The causes that only add a remark.
@@ -75,9 +74,8 @@ func ClusterReasons() []string {
 // A Fault is one episode of one cause.
 type Fault struct {
 	Cause Cause `json:"cause"`
-	// Namespace and Policies narrow the policies that the fault touches.
-	Namespace string      `json:"namespace,omitempty"`
-	Policies  []types.UID `json:"policies,omitempty"`
+	// Policies are those that the fault touches. None means all that were there at the time.
+	Policies []types.UID `json:"policies,omitempty"`
 
 	// At is when an ongoing fault began, and otherwise when it last happened or ended.
 	At      time.Time `json:"at"`
@@ -94,7 +92,7 @@ type Fault struct {
 }
 
 func (f *Fault) sameEpisode(other *Fault) bool {
-	return f.Cause == other.Cause && f.Namespace == other.Namespace && slices.Equal(f.Policies, other.Policies)
+	return f.Cause == other.Cause && slices.Equal(f.Policies, other.Policies)
 }
 
 func (f *Fault) expired(now time.Time) bool { return !f.Ongoing && now.Sub(f.At) >= Retention }

@@ -103,7 +103,7 @@ func (r *Replicas) publish(ctx context.Context) (read bool, err error) {
 	if apierrors.IsConflict(err) || ctx.Err() != nil {
 		return read, nil // the next tick tries again
 	}
-	if read {
+	if r.cutOff.Store(!read); read {
 		r.announce(own.Faults, peers)
 	}
 	if err != nil && !r.View().Has(RecordUnwritable) {
@@ -156,7 +156,8 @@ func (r *Replicas) takeIn(running, ended []Record) Record {
 		}
 	}
 	r.Set(Fault{Cause: PerReplicaCounts}, apart)
-	r.Set(Fault{Cause: ReplicaSilent, Detail: silent}, silent != "")
+	// Whatever keeps this replica from writing probably silences its peers too.
+	r.Set(Fault{Cause: ReplicaSilent, Detail: silent}, silent != "" && !r.View().Has(RecordUnwritable))
 	return r.View().own
 }
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"github.com/go-logr/logr"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -14,14 +14,6 @@ import (
 	"k8s.io/utils/clock"
 
 	"sluice.dev/sluice/internal/timing"
-)
-
-const (
-	// Tenants can cause faults in their own policies, so these bound the size of a record.
-	maxFaults             = 64
-	maxFaultsPerNamespace = 8
-	// policyFaultInterval is the least time between two reports of one fault of one policy.
-	policyFaultInterval = 30 * time.Second
 )
 
 // Options say which installation a replica belongs to.
@@ -52,8 +44,9 @@ type Replicas struct {
 	// nothing that happened before then was a fault. Set it before any report.
 	Restarted bool
 
-	id   string
-	wake chan struct{}
+	id     string
+	wake   chan struct{}
+	cutOff atomic.Bool
 
 	mu    sync.Mutex
 	own   Record
@@ -70,6 +63,9 @@ func NewReplicas(o Options) *Replicas {
 
 // ID identifies this process.
 func (r *Replicas) ID() string { return r.id }
+
+// CutOff reports whether this replica has failed to reach the API server at its last heartbeat.
+func (r *Replicas) CutOff() bool { return r.cutOff.Load() }
 
 // View returns the records as they are now.
 func (r *Replicas) View() *View {
@@ -111,30 +107,6 @@ func (r *Replicas) Report(f Fault) {
 func (r *Replicas) ReportAtStart(f Fault) {
 	if r.Restarted {
 		f.At = r.View().own.Started
-		r.Report(f)
-	}
-}
-
-// ReportOnPolicy is Report for a fault of one policy. It is cheap enough to call for every write.
-func (r *Replicas) ReportOnPolicy(f Fault) {
-	r.mu.Lock()
-	faults := r.own.Faults
-	r.mu.Unlock()
-
-	known, inNamespace := slices.ContainsFunc(faults, func(old Fault) bool { return old.sameEpisode(&f) }), 0
-	for i := range faults {
-		if len(faults[i].Policies) > 0 && faults[i].Namespace == f.Namespace {
-			inNamespace++
-		}
-	}
-	switch {
-	case known:
-	case len(faults) >= maxFaults:
-		f = Fault{Cause: TooManyFaults}
-	case inNamespace >= maxFaultsPerNamespace:
-		f = Fault{Cause: TooManyFaults, Namespace: f.Namespace}
-	}
-	if !slices.ContainsFunc(faults, func(old Fault) bool { return old.sameEpisode(&f) && r.Clock.Since(old.At) < policyFaultInterval }) {
 		r.Report(f)
 	}
 }

@@ -3,7 +3,6 @@ package health_test
 import (
 	"errors"
 	"os"
-	"strconv"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -145,30 +144,17 @@ var _ = Describe("The replicas' records", func() {
 		Expect([]bool{a.UseCounts("epoch-1"), a.UseCounts("epoch-2")}).To(Equal([]bool{false, true}))
 	})
 
-	It("stay small however many of a tenant's policies fail, and keep room for another tenant's", func() {
-		a := in.verified("a")
-		for i := range 1000 {
-			a.ReportOnPolicy(health.FaultOf(policytest.Compile("noisy", strconv.Itoa(i), ""), health.ConditionFailed, "c"))
+	It("give every replica the same words while none of them can write", func() {
+		in.ReadyPods = []string{"a", "b"}
+		a, b := in.verified("a"), in.verified("b")
+		in.WriteError = errors.New("denied")
+		facts := in.facts(policytest.Compile("", "p", ""))
+		facts.Change = health.Change{Versions: health.Versions{ClusterPolicies: 7}, Seen: in.clock.Now()}
+		for _, r := range []*health.Replicas{a, b} {
+			r.Update(func(own *health.Record) { own.Loaded = &facts.Change.Versions })
 		}
-		failing := policytest.Compile("quiet", "failing", "")
-		a.ReportOnPolicy(health.FaultOf(failing, health.BucketsEvicted, ""))
-		in.run(time.Second, a)
-		Expect(len(in.Records[a.ID()])).To(BeNumerically("<", 2000))
-
-		reasonOf := func(namespace, name string) string {
-			return a.View().Conditions(in.facts(policytest.Compile(namespace, name, ""))).Degraded.Reason
-		}
-		Expect([]string{reasonOf("noisy", "0"), reasonOf("noisy", "999"), reasonOf("quiet", "failing"), reasonOf("quiet", "sound")}).To(Equal(
-			[]string{v1alpha1.ReasonConditionFailing, v1alpha1.ReasonUnverified, v1alpha1.ReasonBucketsEvicted, v1alpha1.ReasonExact}))
-	})
-
-	It("are rewritten twice a minute for a policy that fails on every write", func() {
-		a, p := in.verified("a"), policytest.Compile("a", "p", "")
-		before := in.Writes
-		for range 300 {
-			a.ReportOnPolicy(health.FaultOf(p, health.ConditionFailed, "c"))
-			in.run(time.Second, a)
-		}
-		Expect(in.Writes - before).To(BeNumerically("<=", 10+300/15))
+		in.run(2*intervals.Silence, a, b)
+		Expect(a.View().Conditions(facts)).To(And(Equal(b.View().Conditions(facts)),
+			HaveField("Ready", finding(v1alpha1.ReasonReplicaBehind, "cannot write their records"))))
 	})
 })

@@ -46,7 +46,7 @@ func (r *Record) takeOver(ended *Record, now time.Time) {
 		} else if f.Ongoing {
 			f.At, f.Ongoing, saved = ended.Heartbeat, false, saved && f.Cause != CheckpointUnsaved
 		}
-		if !f.expired(now) && (len(f.Policies) == 0 || len(r.Faults) < maxFaults) {
+		if !f.expired(now) {
 			r.Faults = withFault(r.Faults, f)
 		}
 	}

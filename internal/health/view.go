@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/policy"
 	"sluice.dev/sluice/internal/policy/diagnosis"
@@ -55,6 +57,12 @@ func (v *View) find(cause Cause) *Fault {
 	return nil
 }
 
+// InRollout reports whether any replica has only just started. One with other settings,
+// or of an older release, may then still be running beside it.
+func (v *View) InRollout() bool {
+	return slices.ContainsFunc(v.records, func(r Record) bool { return v.now.Sub(r.Started) < v.installation.Intervals.Rollout })
+}
+
 // A Change is the creation or the last edit of a policy or a grant.
 type Change struct {
 	// Versions is what a replica must have loaded to know of the change.
@@ -70,12 +78,13 @@ type PolicyFacts struct {
 	Change  Change
 	// Diagnosis is what the policy would do if its writes reached every replica.
 	Diagnosis diagnosis.Finding
+	// Faults are those of the policy alone.
+	Faults []v1alpha1.PolicyFault
 }
 
 // Conditions are what a policy's status should say. A finding is zero while it is too
 // early to tell, and the status then keeps the one that it has.
 type Conditions struct {
-	Generation      int64
 	Ready, Degraded diagnosis.Finding
 	// DegradedAt is the time of the latest fault, in Unix seconds, or zero if the policy is not Degraded.
 	DegradedAt int64
@@ -83,7 +92,7 @@ type Conditions struct {
 
 // Conditions returns those of a policy.
 func (v *View) Conditions(facts *PolicyFacts) Conditions {
-	c := Conditions{Generation: facts.Policy.Generation, Ready: v.ready(facts)}
+	c := Conditions{Ready: v.ready(facts)}
 	c.Degraded, c.DegradedAt = v.degraded(facts)
 	return c
 }
@@ -129,14 +138,19 @@ func (v *View) Confirm(finding diagnosis.Finding, change Change) diagnosis.Findi
 	case v.now.Sub(latest(change.Seen, v.own.Token.Since)) < v.installation.Intervals.Patience:
 		return diagnosis.Finding{}
 	}
-	return describeBehind(behind)
+	return v.describeBehind(behind)
 }
 
 func (v *View) degraded(facts *PolicyFacts) (_ diagnosis.Finding, at int64) {
 	var reason string
 	var sentences []string
-	for i := range v.faults {
-		if f := &v.faults[i]; f.touches(facts) {
+	faults := v.faults
+	for _, f := range facts.Faults {
+		faults = append(slices.Clip(faults), Fault{Cause: Cause(f.Cause), Policies: []types.UID{facts.Policy.UID}, Detail: f.Condition, At: f.LastTime.Time})
+		slices.SortStableFunc(faults, compareFaults)
+	}
+	for i := range faults {
+		if f := &faults[i]; f.touches(facts) {
 			reason, sentences = cmp.Or(reason, f.Cause.Reason()), append(sentences, v.installation.describeOn(f, facts.Policy))
 			if f.Cause.degrades() {
 				at = max(at, f.At.Unix())
@@ -159,8 +173,6 @@ func (f *Fault) touches(facts *PolicyFacts) bool {
 	switch p := facts.Policy; {
 	case len(f.Policies) > 0:
 		return slices.Contains(f.Policies, p.UID)
-	case f.Namespace != "":
-		return f.Namespace == p.Namespace
 	case f.Cause == StorageSizeUnknown:
 		return p.StorageAbove > 0 && p.Err == nil
 	}

@@ -35,20 +35,17 @@ var _ = Describe("A policy's conditions", func() {
 		facts = in.facts(policytest.Compile("", "p", ""))
 	})
 
-	DescribeTable("show one replica's fault for five minutes, with no change meanwhile", func(report func(), reason string) {
-		report()
+	It("show one replica's fault for five minutes, with no change meanwhile", func() {
+		a.Report(health.Fault{Cause: health.StoreReplaced})
 		first := wanted()
-		Expect(first).To(And(HaveField("Degraded.Reason", reason), HaveField("DegradedAt", in.clock.Now().Unix())))
+		Expect(first).To(And(HaveField("Degraded.Reason", v1alpha1.ReasonCountsLost), HaveField("DegradedAt", in.clock.Now().Unix())))
 		for range health.Retention/time.Second - 1 {
 			in.run(time.Second, a, b)
 			Expect(wanted()).To(Equal(first))
 		}
 		in.run(time.Second, a, b)
 		Expect(wanted()).To(And(HaveField("Degraded.Reason", v1alpha1.ReasonExact), HaveField("DegradedAt", BeZero())))
-	},
-		Entry("of all policies", func() { a.Report(health.Fault{Cause: health.StoreReplaced}) }, v1alpha1.ReasonCountsLost),
-		Entry("of one", func() { a.ReportOnPolicy(health.FaultOf(facts.Policy, health.BucketsEvicted, "")) }, v1alpha1.ReasonBucketsEvicted),
-	)
+	})
 
 	It("list every fault, and put a loss before an outage once that is over", func() {
 		a.Set(health.Fault{Cause: health.StoreUnavailable}, true)

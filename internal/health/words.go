@@ -105,8 +105,6 @@ func (o *Options) sentence(f *Fault) string {
 		return "Replica " + f.Detail + " still gets calls, but has stopped reporting, so its faults are not known. Check that it can reach the API server."
 	case RecordUnwritable:
 		return fmt.Sprintf("A replica cannot write its record to ConfigMap %s, so other replicas and the next start would miss its faults. Its log has the cause.", o.ConfigMap())
-	case TooManyFaults:
-		return "So many policies had faults of their own that Sluice did not keep them all."
 	}
 	return "A newer Sluice reported the fault " + string(f.Cause) + "."
 }
@@ -135,7 +133,12 @@ func describeCoverage(c apiservers.Coverage) string {
 	return fmt.Sprintf("%d of %d API servers", c.Seen, c.Total)
 }
 
-func describeBehind(replicas []string) diagnosis.Finding {
+func (v *View) describeBehind(replicas []string) diagnosis.Finding {
+	// Each replica would otherwise blame the others.
+	if v.Has(RecordUnwritable) {
+		return diagnosis.Finding{Reason: v1alpha1.ReasonReplicaBehind, Message: "The replicas cannot write their records to ConfigMap " +
+			v.installation.ConfigMap() + ", so Sluice cannot confirm that all of them have the latest change. Its log has the cause."}
+	}
 	return diagnosis.Finding{Reason: v1alpha1.ReasonReplicaBehind, Message: "Replica " + strings.Join(replicas, " and replica ") +
 		" has not confirmed the latest change, so the writes that it answers may not be counted. " +
 		"Check that it can reach the API server, or delete its pod."}

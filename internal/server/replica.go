@@ -97,11 +97,12 @@ func (r *replica) addAdmission(ctx context.Context) error {
 	}
 
 	r.metrics = telemetry.Register(r.registry, telemetry.Sources{
-		Stats: r.stats, Replicas: r.replicas, Store: r.counts, Conditions: r.state.Conditions, CertificateExpiry: r.webhook.certificateExpiry,
+		Stats: r.stats, Replicas: r.replicas, Store: r.counts, Ready: r.state.Ready, CertificateExpiry: r.webhook.certificateExpiry,
 		Lockouts:    func(p *policy.Policy) int { return decider.Lockouts.Count(p, r.Clock.Now()) },
 		StorageSize: func() int64 { size, _ := r.apiServers.StorageSize(); return size },
 	})
-	r.webhook.handle(r.draining, webhook.NewHandler(webhook.Options{
+	unfit := func() bool { return r.draining() || r.replicas.CutOff() }
+	r.webhook.handle(unfit, webhook.NewHandler(webhook.Options{
 		Routes: router, Decider: decider, Policies: r.state.Policies,
 		Observe: r.observe, ObserveFault: r.metrics.ObserveError, Answer: stats.NewQueryHandler(decider, r.stats, r.caveat).Answer,
 	}))
@@ -112,7 +113,6 @@ func (r *replica) addAdmission(ctx context.Context) error {
 
 func (r *replica) observe(w *policy.Write, d *admission.Decision, took time.Duration) {
 	r.stats.Observe(w, d)
-	r.replicas.Observe(d)
 	r.metrics.ObserveDecision(took, d.Hold)
 }
 

@@ -12,7 +12,6 @@ import (
 
 	"sluice.dev/sluice/internal/counts"
 	"sluice.dev/sluice/internal/counts/checkpoint"
-	"sluice.dev/sluice/internal/health"
 	"sluice.dev/sluice/internal/stats"
 	"sluice.dev/sluice/limiter"
 	"sluice.dev/sluice/limiter/valkey"
@@ -26,11 +25,7 @@ func (r *replica) addStore() error {
 	memory := limiter.NewMemory(limiter.MemoryOptions{
 		Now:        func() time.Time { return started.Add(r.Clock.Since(started)) }, // never steps back
 		MaxBuckets: r.maxBuckets, Portable: r.keepsCheckpoint(),
-		OnEvict: func(group string, buckets int) {
-			if p := r.stats.ObserveEviction(group, buckets); p != nil {
-				r.replicas.ReportOnPolicy(health.FaultOf(p, health.BucketsEvicted, ""))
-			}
-		},
+		OnEvict: r.stats.ObserveEviction,
 	})
 
 	switch {

@@ -86,10 +86,11 @@ func clientCheck(o *Options) (func(*tls.Config), error) {
 }
 
 // handle serves every path with h. It does without Register, which would put
-// the path in a metric.
-func (s *webhookServer) handle(draining func() bool, h http.Handler) {
+// the path in a metric. While this replica is unfit it closes each connection, so that
+// the API server's next call goes to one of the Service's current endpoints.
+func (s *webhookServer) handle(unfit func() bool, h http.Handler) {
 	s.mux.HandleFunc("/", func(rw http.ResponseWriter, r *http.Request) {
-		if draining() { // so that the API server's next call dials a replica that stays
+		if unfit() {
 			rw.Header().Set("Connection", "close")
 		}
 		h.ServeHTTP(rw, r)

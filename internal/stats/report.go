@@ -27,6 +27,7 @@ const (
 type reportState struct {
 	unreported int64
 	overRows   map[*row]struct{} // those with unreported requests
+	faults     []v1alpha1.PolicyFault
 
 	pending               *CountReport // until a status is known to have it
 	sequence              int64
@@ -43,16 +44,17 @@ func (s *reportState) countOver(r *row, now time.Time) {
 }
 
 func (s *reportState) isDue(now time.Time, interval time.Duration) bool {
-	return s.pending != nil || s.unreported > 0 && now.Sub(s.lastReport) >= interval
+	return s.pending != nil || (s.unreported > 0 || len(s.faults) > 0) && now.Sub(s.lastReport) >= interval
 }
 
-// A CountReport is an addition to a policy's counts. It is immutable.
+// A CountReport is an addition to a policy's counts and faults. It is immutable.
 type CountReport struct {
 	sequence  int64
 	at        time.Time
 	throttled int64
 	keys      []v1alpha1.ThrottledKey
 	worst     *Offender
+	faults    []v1alpha1.PolicyFault
 }
 
 // An Offender is the budget that was over its limit most often in one report.
@@ -73,6 +75,9 @@ func (r *CountReport) AddTo(status *v1alpha1.PolicyStatus, replica string) {
 	status.LastReports = append(others[max(0, len(others)+1-maxReports):], own)
 	status.Throttled += r.throttled
 	status.TopThrottled = top(slices.Concat(status.TopThrottled, r.keys), r.at)
+	for _, f := range r.faults {
+		status.Faults = withFault(status.Faults, f)
+	}
 }
 
 // Due returns the policies that have a report to make, if they make one in each interval.
@@ -105,7 +110,7 @@ func (t *Table) Report(uid types.UID, listed []v1alpha1.ThrottledKey, interval t
 
 func (s *reportState) newReport(listed []v1alpha1.ThrottledKey, now time.Time) *CountReport {
 	s.sequence++
-	report, keys := &CountReport{sequence: s.sequence, at: now, throttled: s.unreported}, slices.Clone(listed)
+	report, keys := &CountReport{sequence: s.sequence, at: now, throttled: s.unreported, faults: s.faults}, slices.Clone(listed)
 	for r := range s.overRows {
 		keys = append(keys, r.throttledKey())
 		if (report.worst == nil || r.unreported > report.worst.Count) && !r.lastOver.Before(s.lastReport) {
@@ -121,7 +126,7 @@ func (s *reportState) newReport(listed []v1alpha1.ThrottledKey, now time.Time) *
 			delete(s.overRows, r)
 		}
 	}
-	s.unreported, s.lastReport = 0, now
+	s.unreported, s.faults, s.lastReport = 0, nil, now
 	return report
 }
 

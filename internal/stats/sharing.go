@@ -16,14 +16,17 @@ const (
 	shareLag = 2500 * time.Millisecond
 	// An outbox adds up a user's writes to one budget within a grain of time.
 	grain = 50 * time.Millisecond
-	// maxSamples bounds what a replica sends at once.
-	maxSamples = 4096
+	// maxSamples bounds what a replica sends at once. The second half of that room is
+	// only for namespaces that have used less than quietSamples of it.
+	maxSamples   = 4096
+	quietSamples = 64
 )
 
 // An outbox holds this replica's samples until they are sent.
 type outbox struct {
-	samples []sample
-	index   map[outboxKey]int
+	samples     []sample
+	index       map[outboxKey]int
+	byNamespace map[string]int
 }
 
 type outboxKey struct {
@@ -32,7 +35,7 @@ type outboxKey struct {
 	grain int64
 }
 
-func newOutbox() *outbox { return &outbox{index: map[outboxKey]int{}} }
+func newOutbox() *outbox { return &outbox{index: map[outboxKey]int{}, byNamespace: map[string]int{}} }
 
 // add reports false if the outbox is full.
 func (o *outbox) add(s *sample) bool {
@@ -42,9 +45,10 @@ func (o *outbox) add(s *sample) bool {
 		sum.Amount, sum.Over, sum.Held = sum.Amount+s.Amount, sum.Over+s.Over, sum.Held+s.Held
 		return true
 	}
-	if len(o.samples) >= maxSamples {
+	if len(o.samples) >= maxSamples || len(o.samples) >= maxSamples/2 && o.byNamespace[s.Namespace] >= quietSamples {
 		return false
 	}
+	o.byNamespace[s.Namespace]++
 	o.index[key], o.samples = len(o.samples), append(o.samples, *s)
 	return true
 }

@@ -21,6 +21,7 @@ import (
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/admission"
 	"sluice.dev/sluice/internal/display"
+	"sluice.dev/sluice/internal/health"
 	"sluice.dev/sluice/internal/policy"
 )
 
@@ -100,22 +101,10 @@ func (t *Table) Totals() iter.Seq2[*policy.Policy, *Totals] {
 	}
 }
 
-// ObserveEviction counts buckets that a group has lost, and returns their policy if it is still there.
-func (t *Table) ObserveEviction(group string, buckets int) *policy.Policy {
-	totals := t.totalsOf(policy.UIDOf(group))
-	if totals == nil {
-		return nil
-	}
-	totals.Evicted.Add(int64(buckets))
-	return totals.policy.Load()
-}
-
 // Observe counts a decision. It allocates nothing for a budget that it knows.
 func (t *Table) Observe(w *policy.Write, d *admission.Decision) {
 	for i := range d.Failures {
-		if totals := t.totalsOf(d.Failures[i].Policy.UID); totals != nil {
-			totals.Failures.Add(1)
-		}
+		t.observeFailure(&d.Failures[i])
 	}
 	for i := range d.Charges {
 		c := &d.Charges[i]
@@ -123,7 +112,9 @@ func (t *Table) Observe(w *policy.Write, d *admission.Decision) {
 		if totals == nil || d.Refusal != nil && !c.Throttled() {
 			continue // the policy was just deleted, or another one refused the write
 		}
-		totals.count(c)
+		if totals.count(c); c.TooManyLockouts {
+			t.noteFault(totals, health.TooManyLockouts, "")
+		}
 		if started, unlogged := t.add(totals, w, c, d); started {
 			t.log.Info("Throttling started", "policy", c.Policy.Key(), "mode", c.Policy.Mode,
 				"budget", c.Budget.Shortened().Describe(c.Policy)+policy.DescribeOverride(c.Override), "limit", c.Rate(), "skippedLines", unlogged)

@@ -148,6 +148,17 @@ var _ = Describe("The table", func() {
 		Expect([]int{figures(sharers[0].table).Peak, figures(sharers[1].table).Peak}).To(HaveEach(30))
 	})
 
+	It("shares a quiet namespace's use while another's fills what a replica can send", func(ctx context.Context) {
+		sharer := Share(given(policytest.Compile("", "p", "per: [Object]")), func(context.Context, string) ([]string, error) { return nil, nil })
+		for i := range 2 * maxSamples {
+			write(sharer.table, 1, writes.Named(strconv.Itoa(i)))
+		}
+		write(sharer.table, 1, writes.In("quiet"))
+		clock.Step(shareLag + shareInterval)
+		sharer.step(ctx)
+		Expect(sharer.table.Rows([]string{hash("quiet")}, "", 10, false)).To(HaveExactElements(HaveField("Figures.Peak", 1)))
+	})
+
 	It("allocates nothing for a budget that it knows", func() {
 		t, w := given(policytest.Compile("", "p", "limit: 1000, per: [Policy]")), writes.New()
 		decision, _ := decider.Decide(context.Background(), policies, w)

@@ -68,7 +68,7 @@ func (c *collector) Collect(metrics chan<- prometheus.Metric) {
 		decided("audited", r.Audited.Load(), p.Mode == v1alpha1.ModeAudit)
 
 		metrics <- prometheus.MustNewConstMetric(c.evictions, prometheus.CounterValue, float64(r.Evicted.Load()), key)
-		if ready := c.Conditions(p).Ready; ready.Reason != "" && !p.State.Expired {
+		if ready := c.Ready(p); ready.Reason != "" && !p.State.Expired {
 			metrics <- prometheus.MustNewConstMetric(c.ready, prometheus.GaugeValue, number(ready.Ready()), key)
 		}
 		c.collectFeatures(metrics, p, r)

@@ -15,6 +15,7 @@ import (
 	"sluice.dev/sluice/internal/counts"
 	"sluice.dev/sluice/internal/health"
 	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/policy/diagnosis"
 	"sluice.dev/sluice/internal/stats"
 )
 
@@ -23,7 +24,7 @@ type Sources struct {
 	Stats       *stats.Table
 	Replicas    *health.Replicas
 	Store       *counts.Store
-	Conditions  func(*policy.Policy) health.Conditions
+	Ready       func(*policy.Policy) diagnosis.Finding
 	Lockouts    func(*policy.Policy) int
 	StorageSize func() int64
 

@@ -992,6 +992,35 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              faults:
+                description: |-
+                  faults are those of this policy alone, from the last five minutes. The Degraded
+                  condition describes them, along with the faults that touch every policy.
+                items:
+                  description: PolicyFault is something that has made one policy's
+                    count inexact.
+                  properties:
+                    cause:
+                      description: cause is a reason of the Degraded condition, a
+                        slash, and perhaps a name.
+                      maxLength: 64
+                      type: string
+                    condition:
+                      description: condition names one of the matchConditions, if
+                        the fault is in one.
+                      maxLength: 320
+                      type: string
+                    lastTime:
+                      description: lastTime is when the fault last happened.
+                      format: date-time
+                      type: string
+                  required:
+                  - cause
+                  - lastTime
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-type: atomic
               lastDegradedTime:
                 description: |-
                   lastDegradedTime is when one of the faults that make the policy Degraded last
