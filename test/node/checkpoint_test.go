@@ -13,15 +13,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/timing"
 	"sluice.dev/sluice/test/internal/cluster"
 )
 
 // A fault stays in the status for five minutes, so the specs that must cause none come first.
 var _ = Describe("The counts of a default install", Ordered, ContinueOnFailure, func() {
-	const (
-		saveInterval = 10 * time.Second
-		largeLimit   = 300
-	)
+	const largeLimit = 300
+	intervals := timing.Default()
 	var (
 		small, large  *v1alpha1.ClusterRateLimitPolicy
 		spent         *account // has used all of the small policy
@@ -39,7 +38,7 @@ var _ = Describe("The counts of a default install", Ordered, ContinueOnFailure, 
 		spent, busyNamespace = &account{namespace: newNamespace(ctx), name: "spent"}, newNamespace(ctx)
 		small, large = limitDaily(ctx, spent.namespace, 20), limitDaily(ctx, busyNamespace, largeLimit)
 		Expect(spent.tryInTurn(ctx, 25)).To(Equal(20))
-		Consistently(ctx, spent.try).WithTimeout(saveInterval).WithPolling(time.Second).Should(BeFalse())
+		Consistently(ctx, spent.try).WithTimeout(intervals.Checkpoint).WithPolling(time.Second).Should(BeFalse())
 		Eventually(ctx, degraded(small)).Should(beHealthy)
 	})
 
@@ -64,8 +63,8 @@ var _ = Describe("The counts of a default install", Ordered, ContinueOnFailure, 
 	})
 
 	It("are not called lost or apart after that rollout", func(ctx context.Context) {
-		// Sluice needs about 20 s to tell a crash or a second replica from a rollout.
-		Consistently(ctx, degraded(small)).WithTimeout(25 * time.Second).Should(beHealthy)
+		// If the old replica had not said that it stopped, it would count as crashed after its silence.
+		Consistently(ctx, degraded(small)).WithTimeout(intervals.Silence + intervals.Status).Should(beHealthy)
 	})
 
 	It("outlive the deletion of the pod", func(ctx context.Context) {
@@ -88,11 +87,11 @@ var _ = Describe("The counts of a default install", Ordered, ContinueOnFailure, 
 			busy.try(ctx)
 			return saved()
 		}).ShouldNot(Equal(saved()))
-		Consistently(ctx, busy.try).WithTimeout(saveInterval - time.Second).WithPolling(200 * time.Millisecond).Should(BeTrue())
+		Consistently(ctx, busy.try).WithTimeout(intervals.Checkpoint - time.Second).WithPolling(200 * time.Millisecond).Should(BeTrue())
 		Expect(degraded(small)(ctx)).To(beHealthy, "nothing was lost before the crash")
 		killed := time.Now()
 		must(kube.Exec(ctx, "kill", "-KILL", must(kube.PID(&pod))))
-		recent := busy.admittedSince(killed.Add(-saveInterval))
+		recent := busy.admittedSince(killed.Add(-intervals.Checkpoint))
 
 		for _, policy := range []*v1alpha1.ClusterRateLimitPolicy{small, large} {
 			Eventually(ctx, degraded(policy)).WithTimeout(30*time.Second - time.Since(killed)).Should(beDegradedBy(v1alpha1.ReasonCountsLost))
@@ -112,7 +111,7 @@ var _ = Describe("The counts of a default install", Ordered, ContinueOnFailure, 
 		policy := limitDaily(ctx, "nowhere", 20)
 		Eventually(ctx, degraded(policy)).Should(beHealthy)
 		kubectl(ctx, "scale", "deployment", cluster.Release, "--namespace", cluster.Namespace, "--replicas=3")
-		Eventually(ctx, degraded(policy)).Should(beDegradedBy(v1alpha1.ReasonPerReplicaCounts))
+		Eventually(ctx, degraded(policy)).WithTimeout(intervals.Rollout + intervals.Heartbeat + time.Minute).Should(beDegradedBy(v1alpha1.ReasonPerReplicaCounts))
 	})
 
 	It("are removed by an uninstall, and so is the journal", func(ctx context.Context) {

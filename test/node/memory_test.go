@@ -4,21 +4,18 @@ package node_test
 
 import (
 	"context"
-	"strings"
+	"math"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	corev1 "k8s.io/api/core/v1"
 )
 
 var _ = Describe("A memory limit", func() {
-	environment := func(ctx context.Context, pod *corev1.Pod) []string {
-		return strings.Split(must(kube.Exec(ctx, "cat", "/proc/"+must(kube.PID(pod))+"/environ")), "\x00")
-	}
+	goLimit := func(ctx context.Context) []float64 { return ofEachReplica(ctx, "go_gc_gomemlimit_bytes") }
 
-	It("with an exponent, and below the default request, gives a process with a GOMEMLIMIT", func(ctx context.Context) {
-		pod := &install(ctx, "resources.limits.memory=129e6")[0]
-		Expect(environment(ctx, pod)).To(ContainElement("GOMEMLIMIT=73MiB"))
+	It("with an exponent reaches the process, which gives Go 60% of it", func(ctx context.Context) {
+		install(ctx, "resources.limits.memory=200e6")
+		Expect(goLimit(ctx)).To(ConsistOf(BeNumerically("~", 120e6, 1)))
 	})
 
 	It("that was removed stays removed under --reuse-values", func(ctx context.Context) {
@@ -29,6 +26,6 @@ var _ = Describe("A memory limit", func() {
 		pod := &must(sluicePods(ctx))[0]
 		Expect(pod.Spec.Containers[0].Resources.Limits).To(BeEmpty())
 		Expect(pod.Spec.Containers[0].Resources.Requests.Memory().String()).To(Equal("128Mi"))
-		Expect(environment(ctx, pod)).NotTo(ContainElement(HavePrefix("GOMEMLIMIT=")))
+		Expect(goLimit(ctx)).To(ConsistOf(float64(math.MaxInt64)))
 	})
 })

@@ -25,6 +25,7 @@ var _ = Describe("The kubelet's probes", func() {
 		Eventually(ctx, probes(pod, "Readiness", "failed")).Should(BeNumerically(">", 1))
 		Expect(probes(pod, "Readiness", "successful")(ctx)).To(BeZero())
 		Expect(current(pod)(ctx)).To(haveContainer(HaveField("Ready", false)))
+		Expect(kube.PodLog(ctx, pod)).To(ContainSubstring("ratelimitpolicies"), "the log must name the rights that are missing")
 
 		upgrade(ctx, "rbac.create=true")
 		Expect(current(pod)(ctx)).To(haveContainer(HaveField("Ready", true), HaveField("RestartCount", BeZero())))
