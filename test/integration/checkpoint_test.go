@@ -178,12 +178,13 @@ var _ = Describe("The checkpoint", func() {
 		spoil()
 		StartSuccessor(policy)
 		Expect(Admitted(dev, 25)).To(Equal(20))
-		Eventually(DegradedOf(policy)).Should(And(BeFault(v1alpha1.ReasonCountsLost), Say(cause)))
+		// A save that fails has the same reason, but says only that a restart would refill them.
+		Eventually(DegradedOf(policy)).Should(And(BeFault(v1alpha1.ReasonCountsLost), Say("every budget was refilled"), Say(cause)))
 	},
-		Entry("when it is damaged", "damaged", func() { editCheckpoint(func(data []byte) { data[len(data)/2] ^= 1 }) }),
-		Entry("when it is from a newer version", "newer", func() { editCheckpoint(func(data []byte) { data[0]++ }) }),
-		Entry("when it is missing", "missing|not found|not exist", func() { Kubectl("delete", "secret", CheckpointName, "--namespace", cluster.Namespace) }),
-		Entry("when it is turned off", "checkpoint", func() {}, "checkpoint.enabled=false"),
+		Entry("when it is damaged", `refilled: [^.]*damaged`, func() { editCheckpoint(func(data []byte) { data[len(data)/2] ^= 1 }) }),
+		Entry("when it is from a newer version", `refilled: [^.]*newer`, func() { editCheckpoint(func(data []byte) { data[0]++ }) }),
+		Entry("when it is missing", `found no checkpoint|refilled: [^.]*(missing|not found)`, func() { Kubectl("delete", "secret", CheckpointName, "--namespace", cluster.Namespace) }),
+		Entry("when it is turned off", "checkpoint is turned off", func() {}, "checkpoint.enabled=false"),
 	)
 
 	It("does not stop Sluice when it cannot be written, and the status has the API server's words", func() {

@@ -48,14 +48,18 @@ func DegradedOf(policy client.Object) func() metav1.Condition {
 	return ConditionOf(policy, v1alpha1.ConditionDegraded)
 }
 
+// allClear is in each sentence with which the status says that it knows of no fault.
+// BeExact requires it, so that BeFault cannot forbid words that Sluice no longer uses.
+const allClear = `Sluice (has found|knows of) no `
+
 // BeExact matches a Degraded condition that calls the count exact.
 func BeExact() OmegaMatcher {
-	return And(HaveField("Status", metav1.ConditionFalse), HaveField("Reason", v1alpha1.ReasonExact))
+	return And(HaveField("Status", metav1.ConditionFalse), HaveField("Reason", v1alpha1.ReasonExact), Say(allClear))
 }
 
 // BeFault matches a Degraded condition that reports a fault, and does not also call the count exact.
 func BeFault(reason string) OmegaMatcher {
-	return And(HaveField("Status", metav1.ConditionTrue), HaveField("Reason", reason), Not(Say("is exact")))
+	return And(HaveField("Status", metav1.ConditionTrue), HaveField("Reason", reason), Not(Say(allClear)))
 }
 
 // Say matches a condition whose message matches a regular expression.
