@@ -17,8 +17,8 @@ import (
 	. "sluice.dev/sluice/test/internal/harness"
 )
 
-var _ = Describe("The API", func() {
-	BeforeEach(func() { Running() })
+var _ = Describe("The API server", Ordered, ContinueOnFailure, func() {
+	BeforeAll(func() { Install() })
 
 	DescribeTable("refuses, naming the cause,", func(ctx context.Context, manifest, cause string) {
 		var policy unstructured.Unstructured
@@ -26,6 +26,10 @@ var _ = Describe("The API", func() {
 		policy.SetNamespace(metav1.NamespaceDefault)
 		Expect(Kube.Client.Create(ctx, &policy, client.FieldValidation("Strict"))).To(MatchError(ContainSubstring(cause)))
 	}, policytest.Invalid())
+})
+
+var _ = Describe("The API", func() {
+	BeforeEach(func() { Running() })
 
 	It("takes every sample, and lists each as Ready", func(ctx context.Context) {
 		Create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "team-a"}})

@@ -41,24 +41,6 @@ var _ = Describe("A grant", func() {
 		Expect(Kubectl("get", "slg")).To(MatchRegexp(g.Name + ` +latecomer +5 .* True`))
 	})
 
-	const until = `, expiresAt: "2040-01-01T00:00:00Z"`
-	DescribeTable("is refused, with what to write, if it has", func(spec, advice string) {
-		Expect(Kube.Run(`{apiVersion: sluice.dev/v1alpha1, kind: RateLimitGrant, metadata: {name: wrong}, spec: {policy: {name: p}, `+spec+`}}`,
-			"kubectl", "create", "--dry-run=server", "-f", "-")).Error().To(MatchError(ContainSubstring(advice)))
-	},
-		Entry("neither a limit nor a reset", "namespaces: [a]", "write either a limit, or reset: true"),
-		Entry("both", "namespaces: [a], limit: 5, reset: true"+until, "write either a limit, or reset: true"),
-		Entry("a limit with no end", "namespaces: [a], limit: 5", "say when the higher limit ends"),
-		Entry("a limit for nobody", "limit: 5"+until, "give namespaces or subjects"),
-		Entry("a limit of zero", "namespaces: [a], limit: 0"+until, "greater than or equal to 1"),
-		Entry("a reset with a burst", "reset: true, burst: 5", "a reset has no burst"),
-		Entry("a service account with no namespace", "reset: true, subjects: [{kind: ServiceAccount, name: a}]", "give each ServiceAccount a namespace"),
-		Entry("an empty list of namespaces", "reset: true, namespaces: []", "leave it out for every namespace"),
-		Entry("an empty list of subjects", "reset: true, subjects: []", "leave it out for every writer"),
-		Entry("a pattern for a namespace", `reset: true, namespaces: ["team-*"]`, "write each namespace's name in full"),
-		Entry("a length of time for its end", "namespaces: [a], limit: 5, expiresAt: 4h", "date-time"),
-	)
-
 	It("cannot be edited if it is a reset", func(ctx context.Context) {
 		g := SubmitGrant(ConfigMap("", "missing"), "reset: true")
 		Expect(Kube.Client.Patch(ctx, g, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"namespaces":["a"]}}`)))).
@@ -80,4 +62,26 @@ var _ = Describe("A grant", func() {
 		Eventually(may).WithArguments("tenant-admin", "list", "ratelimitpolicies").Should(Equal("yes"), "the chart's roles have been aggregated")
 		Expect(may("tenant-admin", "create", "ratelimitgrants")).To(Equal("no"))
 	})
+})
+
+var _ = Describe("A grant", Ordered, ContinueOnFailure, func() {
+	BeforeAll(func() { Install() })
+
+	const until = `, expiresAt: "2040-01-01T00:00:00Z"`
+	DescribeTable("is refused, with what to write, if it has", func(spec, advice string) {
+		Expect(Kube.Run(`{apiVersion: sluice.dev/v1alpha1, kind: RateLimitGrant, metadata: {name: wrong}, spec: {policy: {name: p}, `+spec+`}}`,
+			"kubectl", "create", "--dry-run=server", "-f", "-")).Error().To(MatchError(ContainSubstring(advice)))
+	},
+		Entry("neither a limit nor a reset", "namespaces: [a]", "write either a limit, or reset: true"),
+		Entry("both", "namespaces: [a], limit: 5, reset: true"+until, "write either a limit, or reset: true"),
+		Entry("a limit with no end", "namespaces: [a], limit: 5", "say when the higher limit ends"),
+		Entry("a limit for nobody", "limit: 5"+until, "give namespaces or subjects"),
+		Entry("a limit of zero", "namespaces: [a], limit: 0"+until, "greater than or equal to 1"),
+		Entry("a reset with a burst", "reset: true, burst: 5", "a reset has no burst"),
+		Entry("a service account with no namespace", "reset: true, subjects: [{kind: ServiceAccount, name: a}]", "give each ServiceAccount a namespace"),
+		Entry("an empty list of namespaces", "reset: true, namespaces: []", "leave it out for every namespace"),
+		Entry("an empty list of subjects", "reset: true, subjects: []", "leave it out for every writer"),
+		Entry("a pattern for a namespace", `reset: true, namespaces: ["team-*"]`, "write each namespace's name in full"),
+		Entry("a length of time for its end", "namespaces: [a], limit: 5, expiresAt: 4h", "date-time"),
+	)
 })

@@ -44,25 +44,29 @@ var _ = Describe("Sluice is never silently off", func() {
 	})
 
 	const unknown, never = v1alpha1.ReasonUnknownResource, v1alpha1.ReasonNeverMatches
-	DescribeTable("says why a policy does nothing", func(spec, reason, remedy string) {
-		Running()
-		Expect(AwaitCondition(Submit(ns, "limit: 1, period: 1h, "+spec), "Ready", reason)).To(ContainSubstring(remedy))
-	},
-		Entry("a slip", "resourceRules: [{resources: [podz]}]", unknown, `Did you mean "pods"`),
-		Entry("a kind", "resourceRules: [{resources: [Pod]}]", unknown, `Did you mean "pods"`),
-		Entry("the wrong group", `resourceRules: [{apiGroups: [""], resources: [deployments]}]`, unknown, `"deployments" in "apps"`),
-		Entry("a slip in a group", `resourceRules: [{apiGroups: [bacth], resources: ["*"]}]`, unknown, `Did you mean "batch"`),
-		Entry("no writer left", "subjects: [{kind: User, name: dev-1}], excludeSubjects: [{kind: User, name: 'dev-*'}]", never, "leaves nobody"),
-		Entry("labels that are never there", "objectSelector: {matchLabels: {a: b}}, resourceRules: [{resources: [pods/exec], operations: [CONNECT]}]",
-			never, "carries no labels"),
-		Entry("in part, by a group", `resourceRules: [{apiGroups: [apps, bacth], resources: ["*"]}]`, v1alpha1.ReasonActive, `no API group "bacth"`),
-		Entry("in part, by an exclusion", "excludeResourceRules: [{resources: [secret]}]", v1alpha1.ReasonActive, `Did you mean "secrets"`),
-		Entry("protected writers", "subjects: [{kind: Group, name: 'system:nodes'}, {kind: User, name: 'eks:a'}]", never, "Every subject is protected"),
-		Entry("an operation that is not there", "resourceRules: [{resources: [pods/exec], operations: [CREATE]}]", never, "[CONNECT]"),
-		Entry("a cluster-scoped resource", "resourceRules: [{resources: [nodes]}]", never, "write a ClusterRateLimitPolicy"),
-		Entry("Lease renewals", "resourceRules: [{resources: [leases], operations: [UPDATE]}]", never, "never limited"),
-		Entry("an exclusion of all", "resourceRules: [{resources: [secrets]}], excludeResourceRules: [{resources: ['*']}]", never, "excludes all"),
-	)
+
+	Context("with one replica for all cases,", Ordered, ContinueOnFailure, func() {
+		BeforeAll(func() { Running() })
+
+		DescribeTable("says why a policy does nothing", func(spec, reason, remedy string) {
+			Expect(AwaitCondition(Submit(ns, "limit: 1, period: 1h, "+spec), "Ready", reason)).To(ContainSubstring(remedy))
+		},
+			Entry("a slip", "resourceRules: [{resources: [podz]}]", unknown, `Did you mean "pods"`),
+			Entry("a kind", "resourceRules: [{resources: [Pod]}]", unknown, `Did you mean "pods"`),
+			Entry("the wrong group", `resourceRules: [{apiGroups: [""], resources: [deployments]}]`, unknown, `"deployments" in "apps"`),
+			Entry("a slip in a group", `resourceRules: [{apiGroups: [bacth], resources: ["*"]}]`, unknown, `Did you mean "batch"`),
+			Entry("no writer left", "subjects: [{kind: User, name: dev-1}], excludeSubjects: [{kind: User, name: 'dev-*'}]", never, "leaves nobody"),
+			Entry("labels that are never there", "objectSelector: {matchLabels: {a: b}}, resourceRules: [{resources: [pods/exec], operations: [CONNECT]}]",
+				never, "carries no labels"),
+			Entry("in part, by a group", `resourceRules: [{apiGroups: [apps, bacth], resources: ["*"]}]`, v1alpha1.ReasonActive, `no API group "bacth"`),
+			Entry("in part, by an exclusion", "excludeResourceRules: [{resources: [secret]}]", v1alpha1.ReasonActive, `Did you mean "secrets"`),
+			Entry("protected writers", "subjects: [{kind: Group, name: 'system:nodes'}, {kind: User, name: 'eks:a'}]", never, "Every subject is protected"),
+			Entry("an operation that is not there", "resourceRules: [{resources: [pods/exec], operations: [CREATE]}]", never, "[CONNECT]"),
+			Entry("a cluster-scoped resource", "resourceRules: [{resources: [nodes]}]", never, "write a ClusterRateLimitPolicy"),
+			Entry("Lease renewals", "resourceRules: [{resources: [leases], operations: [UPDATE]}]", never, "never limited"),
+			Entry("an exclusion of all", "resourceRules: [{resources: [secrets]}], excludeResourceRules: [{resources: ['*']}]", never, "excludes all"),
+		)
+	})
 
 	It("says when another manager's selector leaves out a policy's namespace", func() {
 		Running()
@@ -106,7 +110,7 @@ var _ = Describe("Sluice is never silently off", func() {
 		Install()
 		Kubectl("delete", "clusterrolebinding", cluster.Release)
 		replica := StartUnready(cluster.ReplicaOptions{})
-		Eventually(replica.Log).Should(ContainSubstring("forbidden"))
+		Eventually(replica.Log).Should(MatchRegexp(`Waiting for CRDs and rights.*"list ratelimitpolicies\.sluice\.dev"`))
 		Expect(replica.Ready()).To(MatchError(ContainSubstring("500")))
 
 		Reapply()

@@ -24,7 +24,7 @@ func (r *Replica) Metric(name string, labelValues ...string) (sum float64, err e
 
 // SumOf is Replica.Metric for any scrape.
 func SumOf(scrape, name string, labelValues ...string) (sum float64, err error) {
-	families, err := parse(scrape)
+	families, err := parse(linesOf(scrape, name))
 	if err == nil && families[name] == nil && len(labelValues) == 0 {
 		return 0, fmt.Errorf("there is no metric %s", name)
 	}
@@ -57,6 +57,17 @@ func (r *Replica) MetricShapes() ([]string, error) {
 		}
 	}
 	return sets.List(shapes), err
+}
+
+// linesOf leaves out the other metrics, because parsing all of an API server's takes seconds under the race detector.
+func linesOf(scrape, name string) string {
+	var kept strings.Builder
+	for line := range strings.Lines(scrape) {
+		if strings.HasPrefix(strings.TrimPrefix(line, "# TYPE "), name) {
+			kept.WriteString(line)
+		}
+	}
+	return kept.String()
 }
 
 func parse(scrape string) (map[string]*dto.MetricFamily, error) {
