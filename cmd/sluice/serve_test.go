@@ -1,10 +1,12 @@
 package main
 
 import (
+	"log/slog"
 	"math"
 	"runtime/debug"
 	"strings"
 
+	"github.com/go-logr/logr"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 )
@@ -39,6 +41,13 @@ var _ = Describe("sluice serve", func() {
 		Entry(nil, "--max-delay=29s --drain-delay=1h"),
 		Entry(nil, "--log-level=5"),
 	)
+
+	DescribeTable("logs down to", func(flags string, level int) {
+		Expect(serve(flags)).To(MatchError(ContainSubstring(missing)))
+		log := logr.FromSlogHandler(slog.Default().Handler())
+		Expect(log.V(level).Enabled()).To(BeTrue())
+		Expect(log.V(level + 1).Enabled()).To(BeFalse())
+	}, Entry("level 0 by default", "", 0), Entry("the level that is given", "--log-level=2", 2))
 
 	Describe("Go's memory limit", func() {
 		const before = int64(900 << 20)

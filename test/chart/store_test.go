@@ -24,7 +24,7 @@ func ofKind[T any](kind, output string) (objects []T) {
 }
 
 var _ = Describe("Where Sluice keeps its state", func() {
-	DescribeTable("is rendered empty, and the Role names just that,", func(arguments string, want ...string) {
+	DescribeTable("is rendered empty, and the Role names just that beside reading pods,", func(arguments string, want ...string) {
 		output := render(arguments)
 
 		var objects, allowed []string
@@ -36,7 +36,10 @@ var _ = Describe("Where Sluice keeps its state", func() {
 			Expect(configMap.Data).To(BeNil())
 			objects = append(objects, "configmaps/"+configMap.Name)
 		}
-		for _, rule := range ofKind[rbacv1.Role]("Role", output)[0].Rules {
+		getPods := rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"get"}}
+		var rules []rbacv1.PolicyRule
+		Expect(ofKind[rbacv1.Role]("Role", output)[0].Rules).To(And(ContainElement(getPods), ContainElement(Not(Equal(getPods)), &rules)))
+		for _, rule := range rules {
 			Expect(rule.Verbs).To(ContainElements("get", "update"))
 			allowed = append(allowed, strings.Join(append(rule.Resources, rule.ResourceNames...), "/"))
 		}
