@@ -60,12 +60,11 @@ var _ = Describe("An export", func() {
 	},
 		Entry("with a warehouse's times", export("", fmt.Sprintf(plain, `"SPACED"`), "\n", "")),
 		Entry("with BigQuery's times", export("", fmt.Sprintf(plain, `"SPACED UTC"`), "\n", "")),
-		Entry("with Unix times", export("", fmt.Sprintf(plain, `MILLIS`), "\n", "")),
+		Entry("with a warehouse's times that have a zone", export("", fmt.Sprintf(plain, `"SPACED+00:00"`), "\n", "")),
 		Entry("from aws logs filter-log-events", export(`{"events":[{"message":"I0101 Started"},`, `{"timestamp":MILLIS,"message":TEXT}`, ",", `],"searchedLogStreams":[]}`)),
 		Entry("from that with a query for the messages", export("[", "TEXT", ",", "]")),
 		Entry("from that with text output", export("", "EVENTS\tNUMBER\tMILLIS\tkube-apiserver-audit-1\tEVENT\tMILLIS", "\n", "\n")),
 		Entry("from aws logs tail", export("2030-01-01T00:00:00+00:00 kube-scheduler-1 I0101 {a b}\n", "TIME kube-apiserver-audit-1 EVENT", "\r\n", "\n")),
-		Entry("from that with carriage returns alone", export("", "TIME kube-apiserver-audit-1 EVENT", "\r", "\r")),
 		Entry("from CloudWatch to S3", export("", "TIME EVENT", "\n", "\n")),
 		Entry("from a CloudWatch subscription", export("", `{"messageType":"DATA_MESSAGE","logEvents":[{"id":"NUMBER","message":TEXT}]}`, "", "")),
 		Entry("from aws logs get-query-results", export(`{"results":[`, `[{"field":"@timestamp","value":"SPACED"},{"field":"@message","value":TEXT}]`, ",", `],"status":"Complete"}`)),
@@ -98,9 +97,28 @@ var _ = Describe("An export", func() {
 		Expect(report.CutShort).To(Equal(3))
 	})
 
-	It("is refused, and not taken to be cut short, if there is text before its JSON", func() {
-		Expect(simulate("", export("# exported today\n", `{"properties":{"log":TEXT}}`, "\n", ""))).Error().To(MatchError(ContainSubstring("remove any text before")))
-	})
+	DescribeTable("gives an event that was cut short the time of its envelope", func(envelope string) {
+		head, _, _ := strings.Cut(event(9, "ci"), `"requestReceivedTimestamp"`)
+		Expect(simulate("", strings.NewReplacer("TEXT", q(head), "EVENT", head).Replace(envelope))).To(ContainSubstring("From 2030-01-01T00:00:09Z"))
+	},
+		Entry("in CloudWatch's CSV", "timestamp,message\n1893456009000,"+`"{""stage"":""ResponseComplete"",""verb"":""create"",""user"":{""username"":""ci""},`+
+			`""objectRef"":{""resource"":""pods""},""responseStatus"":{""code"":201},"`),
+		Entry("in Logs Insights", `{"@timestamp":"2030-01-01 00:00:09.000","@message":TEXT}`),
+		Entry("in aws logs tail", "2030-01-01T00:00:09.000000+00:00 kube-apiserver-audit-1 EVENT"),
+		Entry("in its short format", "2030-01-01T00:00:09 EVENT"),
+		Entry("in Azure's storage", `{"time":"2030-01-01T00:00:09.0000000Z","properties":{"log":TEXT}}`),
+		Entry("in AzureDiagnostics", `{"TimeGenerated":"2030-01-01T00:00:09Z","log_s":TEXT}`),
+		Entry("in OTLP", `{"timeUnixNano":"1893456009000000000","body":{"stringValue":TEXT}}`),
+	)
+
+	DescribeTable("is refused, and not misread,", func(log, cause string) {
+		Expect(simulate("", log)).Error().To(MatchError(ContainSubstring(cause)))
+	},
+		Entry("if there is text before its JSON", export("# exported today\n", `{"properties":{"log":TEXT}}`, "\n", ""), "remove any text before"),
+		Entry("if carriage returns alone end its lines", export("", "TIME kube-apiserver-audit-1 EVENT", "\r", "\r"), "line 1 has a carriage return inside it"),
+		Entry("if an event's time is a number with no unit", export("", fmt.Sprintf(plain, `MILLIS`), "\n", ""), "1893456004000 is not a time such as"),
+		Entry("if that of a GKE entry is", export("", strings.Replace(gke, `"TIME"`, "MILLIS", 1), "\n", ""), "a timestamp such as"),
+	)
 
 	It("from GKE is said to lack groups, and the policy that needs them is named", func() {
 		Expect(simulate("subjects: [{kind: Group, name: dev}]", export("", gke, "\n", ""))).To(And(

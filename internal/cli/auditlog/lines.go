@@ -13,13 +13,16 @@ import (
 func (r *reader) readLines() error {
 	lines := bufio.NewScanner(&r.input)
 	lines.Buffer(nil, 2*maxEventSize) // the meter stops sooner
-	lines.Split(splitLines)
 	number, lost := 1, r.gaps.Lost
 	for ; lines.Scan(); number++ {
 		r.input.sinceEvent = 0
 		line := bytes.TrimSpace(lines.Bytes())
 		if len(line) == 0 {
 			continue
+		}
+		// Only the first event of a line is read, so any others would be lost in silence.
+		if bytes.IndexByte(line, '\r') >= 0 {
+			return fmt.Errorf("line %d has a carriage return inside it: end each line with a line feed", number)
 		}
 		start := max(0, bytes.IndexByte(line, '{'))
 		if err := r.acceptText(line[start:], timeOf(line[:start])); err != nil {
@@ -35,14 +38,6 @@ func (r *reader) readLines() error {
 		return errors.New("no line holds an audit event in JSON: remove any text before the JSON of an export, or give the API server --audit-log-format=json, gcloud --format=json, or az --output json")
 	}
 	return nil
-}
-
-// splitLines is bufio.ScanLines, for which a carriage return alone ends a line too.
-func splitLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
-	if i := bytes.IndexAny(data, "\r\n"); i >= 0 && i+1 < len(data) && data[i] == '\r' && data[i+1] != '\n' {
-		return i + 1, data[:i], nil
-	}
-	return bufio.ScanLines(data, atEOF)
 }
 
 // timeOf returns the time that a prefix starts with, or the zero time.

@@ -17,6 +17,7 @@ type record struct {
 	aksRow
 	gkeEntry
 	batches
+	envelopeTimes
 
 	// These are where an envelope has its event.
 	Message    payload `json:"message"`  // CloudWatch
@@ -27,13 +28,6 @@ type record struct {
 		Log payload `json:"log"`
 	} `json:"properties"` // Azure Monitor
 	Body *otlpValue `json:"body"`
-
-	// These are where an envelope has its time.
-	Timestamp     stamp `json:"timestamp"`
-	InsightsTime  stamp `json:"@timestamp"`
-	AzureTime     stamp `json:"time"`
-	TimeGenerated stamp `json:"TimeGenerated"`
-	OTLPTime      stamp `json:"timeUnixNano"`
 
 	// Only the envelopes of Azure Monitor and of Cloud Logging have these.
 	Category present `json:"category"`
@@ -128,10 +122,10 @@ func (r *reader) accept(c *record) error {
 	case c.RowVerb != "":
 		return r.acceptAKS(&c.aksRow)
 	case c.Audit != nil || c.BigQueryAudit != nil:
-		return r.acceptGKE(&c.gkeEntry, c.Timestamp.Time)
+		return r.acceptGKE(&c.gkeEntry, parseTime(string(c.Timestamp)))
 	}
 	if text := c.wrapped(); text != nil {
-		return r.acceptText(text, cmp.Or(c.Timestamp, c.InsightsTime, c.AzureTime, c.TimeGenerated, c.OTLPTime).Time)
+		return r.acceptText(text, c.envelopeTime())
 	}
 	if c.Category || c.LogName {
 		r.gaps.Foreign++

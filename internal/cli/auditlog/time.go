@@ -1,9 +1,9 @@
 package auditlog
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -11,7 +11,7 @@ import (
 	"sluice.dev/sluice/internal/display"
 )
 
-// A Time is a time in any of the forms that API servers, clouds and data warehouses write.
+// A Time is the time of an event, in one of the layouts of parseTime.
 type Time struct{ time.Time }
 
 // UnmarshalJSONFrom leaves the zero time for null or an empty string.
@@ -27,32 +27,41 @@ func (t *Time) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	return nil
 }
 
-// parseTime returns the zero time for text that is not a time. A time with no zone is in UTC.
+// parseTime returns the zero time for text in no known layout. The seconds may
+// have a fraction, and a time with no zone is in UTC.
 func parseTime(text string) time.Time {
-	if t, err := time.Parse(time.RFC3339, text); err == nil {
-		return t
-	}
-	// From 2001 to 2286 a Unix time has ten digits, so the length tells its unit.
-	whole, fraction, _ := strings.Cut(text, ".")
-	if len(whole) == 10 || fraction == "" && (len(whole) == 13 || len(whole) == 16 || len(whole) == 19) {
-		if nanoseconds, err := strconv.ParseUint((whole + fraction + "000000000")[:19], 10, 63); err == nil {
-			return time.Unix(0, int64(nanoseconds)).UTC()
-		}
-	}
-	text = strings.ReplaceAll(strings.Replace(strings.TrimSuffix(text, " UTC"), " ", "T", 1), " ", "")
-	for _, zone := range [...]string{"", "Z07:00", "Z0700", "Z07"} {
-		if t, err := time.Parse("2006-01-02T15:04:05"+zone, text); err == nil {
+	for _, layout := range [...]string{
+		time.RFC3339,                // the API server, Azure, Cloud Logging and aws logs tail
+		"2006-01-02 15:04:05",       // CloudWatch Logs Insights and data warehouses
+		"2006-01-02 15:04:05Z07:00", // a warehouse's column that has a zone
+		"2006-01-02 15:04:05 UTC",   // BigQuery
+		"2006-01-02T15:04:05",       // aws logs tail --format short
+	} {
+		if t, err := time.Parse(layout, text); err == nil {
 			return t
 		}
 	}
 	return time.Time{}
 }
 
-// A stamp is the time of an envelope. It is zero if it is in an unknown form, because few events need it.
-type stamp struct{ time.Time }
+// envelopeTimes are the fields in which the known envelopes have their time.
+type envelopeTimes struct {
+	Timestamp     payload `json:"timestamp"`     // milliseconds in CloudWatch, and text in Cloud Logging
+	InsightsTime  payload `json:"@timestamp"`    // CloudWatch Logs Insights
+	AzureTime     payload `json:"time"`          // Azure Monitor
+	TimeGenerated payload `json:"TimeGenerated"` // Azure's tables
+	OTLPTime      payload `json:"timeUnixNano"`
+}
 
-func (s *stamp) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
-	value, err := decoder.ReadValue()
-	s.Time = parseTime(strings.Trim(string(value), `"`))
-	return err
+// envelopeTime returns the zero time if there is none in a known form. That is no
+// error, because only an event that was cut short needs the time of its envelope.
+func (e *envelopeTimes) envelopeTime() time.Time {
+	if milliseconds, err := strconv.ParseInt(string(e.Timestamp), 10, 64); err == nil {
+		return time.UnixMilli(milliseconds).UTC()
+	}
+	// OTLP writes zero for a time that it does not know.
+	if nanoseconds, err := strconv.ParseInt(string(e.OTLPTime), 10, 64); err == nil && nanoseconds > 0 {
+		return time.Unix(0, nanoseconds).UTC()
+	}
+	return parseTime(cmp.Or(string(e.Timestamp), string(e.InsightsTime), string(e.AzureTime), string(e.TimeGenerated)))
 }
