@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -11,9 +12,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/util/retry"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"sluice.dev/sluice/api/v1alpha1"
@@ -45,8 +45,8 @@ func FreezeCommand() *cobra.Command {
 	return command
 }
 
-// freezeOf returns the policy for a subject, with only its name. The hash tells
-// apart the names that look alike once they are fit for an object.
+// freezeOf returns the policy for a subject, with only its name. The hash keeps
+// apart two subjects whose names differ only in what an object's name cannot hold.
 func freezeOf(s *v1alpha1.Subject) *v1alpha1.ClusterRateLimitPolicy {
 	sum := sha256.Sum256([]byte(string(s.Kind) + " " + fullName(s)))
 	readable := regexp.MustCompile(`[^a-z0-9]+`).ReplaceAllString(strings.ToLower("freeze "+fullName(s)), "-")
@@ -84,7 +84,7 @@ func (o *freezeOptions) run(a *action, _ []string) error {
 	if freeze.Spec.IncludeProtected, err = o.checkHarm(a, subject); err != nil {
 		return err
 	}
-	if err := a.write(func() error { return createOrUpdate(a, freeze) }); err != nil {
+	if err := a.write(func() error { return applyFreeze(a, freeze) }); err != nil {
 		return err
 	}
 	undo := "sluice unfreeze " + asFlag(subject)
@@ -101,19 +101,18 @@ func (o *freezeOptions) run(a *action, _ []string) error {
 		fmt.Sprintf("The policy cslp/%s refuses the writes of %s %s.", freeze.Name, describe(subject), until(end, o.span)), spared, "To undo this, run: "+undo)
 }
 
-func createOrUpdate(a *action, freeze *v1alpha1.ClusterRateLimitPolicy) error {
-	// An older CRD would drop expiresAt, and the freeze would never end.
-	strict := client.FieldValidation(metav1.FieldValidationStrict)
-	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		var old v1alpha1.ClusterRateLimitPolicy
-		switch err := a.client.Get(a.ctx(), client.ObjectKeyFromObject(freeze), &old); {
-		case apierrors.IsNotFound(err):
-			freeze.ResourceVersion = ""
-			return a.client.Create(a.ctx(), freeze, strict)
-		case err != nil:
-			return err
-		}
-		freeze.ResourceVersion, freeze.Spec.Message = old.ResourceVersion, cmp.Or(freeze.Spec.Message, old.Spec.Message)
-		return a.client.Update(a.ctx(), freeze, strict)
-	})
+// applyFreeze creates the policy, or gives an existing one its new end, and reads the result into freeze.
+func applyFreeze(a *action, freeze *v1alpha1.ClusterRateLimitPolicy) error {
+	// A freeze that is renewed without a reason keeps the one that it has.
+	var old v1alpha1.ClusterRateLimitPolicy
+	if err := a.client.Get(a.ctx(), client.ObjectKeyFromObject(freeze), &old); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	freeze.Spec.Message = cmp.Or(freeze.Spec.Message, old.Spec.Message)
+
+	manifest, err := json.Marshal(freeze)
+	if err != nil {
+		return err
+	}
+	return a.client.Patch(a.ctx(), freeze, client.RawPatch(types.ApplyPatchType, manifest), client.ForceOwnership)
 }
