@@ -80,14 +80,14 @@ func (c *Cluster) Connect() (client.Client, error) {
 	return client.New(config, client.Options{Scheme: scheme})
 }
 
-// A Stored is a policy in the cluster.
+// A Stored is a policy that was read from the cluster, with its status.
 type Stored struct {
 	*policy.Policy
 	Status *v1alpha1.PolicyStatus
 }
 
-// Policies returns the cluster policies, and those of a namespace or with -A of
-// all. A tenant may not be allowed the first, which is only a warning.
+// Policies returns the cluster policies and those of a namespace, or with -A those of
+// every namespace. If the user may not read the cluster policies, it only warns.
 func (c *Cluster) Policies(ctx context.Context, reader client.Reader, namespace string, warn func(string)) (policies []Stored, err error) {
 	var cluster rawpolicy.ClusterRateLimitPolicyList
 	switch err := reader.List(ctx, &cluster); {

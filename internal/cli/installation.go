@@ -18,7 +18,7 @@ import (
 var errNotRegistered = errors.New("the webhook configuration of Sluice is not in the cluster, so no policy is enforced")
 
 // ReadServerFlags sets each decision flag that the user did not give to the value
-// that the installed Sluice runs with. If it may not find out, it only warns.
+// that the installed Sluice runs with. If the user may not read that, it only warns.
 func ReadServerFlags(ctx context.Context, reader client.Reader, decisionFlags *pflag.FlagSet, warn func(string)) error {
 	args, err := serverArgs(ctx, reader)
 	switch {
@@ -38,8 +38,9 @@ func ReadServerFlags(ctx context.Context, reader client.Reader, decisionFlags *p
 	})
 }
 
-// serverArgs goes by the webhook configuration, which no tenant can imitate.
-// The chart gives the Service and the Deployment one name.
+// serverArgs returns the arguments of the installed server. It finds the Deployment
+// through the webhook configuration, which no tenant can imitate. That names the
+// Service, and the chart gives the Deployment the same name.
 func serverArgs(ctx context.Context, reader client.Reader) ([]string, error) {
 	var configurations admissionv1.ValidatingWebhookConfigurationList
 	if err := reader.List(ctx, &configurations, client.MatchingLabels{"app.kubernetes.io/part-of": "sluice"}); err != nil {

@@ -1,4 +1,7 @@
-// Package cli holds the habits of kubectl that the commands share.
+// Package cli has what the commands share: kubectl's flags for choosing a cluster,
+// reading the policies and the installation from it, and printing a result.
+//
+// A command runs on one goroutine, so neither this package nor those below it have locks.
 package cli
 
 import (
@@ -41,7 +44,7 @@ func (o *Output) Set(format string) error {
 	return nil
 }
 
-// A Result has JSON tags, and a form for people.
+// A Result is what a command prints. Its JSON tags give the output of -o, and Describe gives the table.
 type Result interface {
 	Describe(*Table)
 }

@@ -1,4 +1,5 @@
 // Package act has the commands that change what Sluice allows: freeze, unfreeze, grant and reset.
+// Each writes a policy or a grant as the user, and then waits until Sluice has put the change in force.
 package act
 
 import (
@@ -25,9 +26,9 @@ import (
 
 const apiVersion = v1alpha1.GroupName + "/v1alpha1"
 
-// An action is what the commands share: their flags, and their way to the cluster.
+// An action holds the flags that the commands share, and their client.
 type action struct {
-	writer
+	writerFlags
 	cluster *cli.Cluster
 	output  cli.Output
 	dryRun  string
@@ -128,7 +129,7 @@ func (a *action) report(object client.Object, done string, more ...string) error
 	return err
 }
 
-// A manifest is an object as a result, which is never shown as a table.
+// A manifest lets an object be printed as a cli.Result. It is only printed with -o, so it has no table.
 type manifest struct{ object client.Object }
 
 func (m manifest) MarshalJSON() ([]byte, error) { return json.Marshal(m.object) }

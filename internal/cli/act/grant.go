@@ -114,7 +114,8 @@ func (o *grantOptions) reset(a *action, args []string) error {
 		"The usual limit applies from now on. A reset happens once and cannot be undone. To stop a writer, use sluice freeze.")
 }
 
-// newGrant returns a grant with its policy and its writers, and those in words if it names any.
+// newGrant returns a grant with its policy and its writers filled in. It also returns
+// the writers in words, which are empty if the command line names none.
 func (o *grantOptions) newGrant(a *action, reference string) (grant *v1alpha1.RateLimitGrant, whom string, err error) {
 	kind, name, _ := strings.Cut(reference, "/")
 	kind = strings.TrimSuffix(strings.ToLower(kind), "."+v1alpha1.GroupName)

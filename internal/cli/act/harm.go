@@ -13,7 +13,7 @@ import (
 	"sluice.dev/sluice/internal/policy"
 )
 
-// writeBy returns a write of a subject, as far as its name tells.
+// writeBy returns a write by a subject, with the user and the groups that follow from its name.
 func writeBy(s *v1alpha1.Subject) *policy.Write {
 	switch s.Kind {
 	case v1alpha1.SubjectGroup:

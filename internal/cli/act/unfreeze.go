@@ -46,15 +46,15 @@ func unfreeze(a *action, _ []string) error {
 	if err := a.write(func() error { return client.IgnoreNotFound(a.client.Delete(a.ctx(), freeze)) }); err != nil {
 		return err
 	}
-	if err := a.awaitThaw(subject, freeze.Name); err != nil {
+	if err := a.awaitUnfrozen(subject, freeze.Name); err != nil {
 		cli.Warn(a.command, "the policy is deleted, but whether Sluice has dropped it is not known: "+err.Error())
 	}
 	freeze.TypeMeta = freezeOf(subject).TypeMeta // the client clears it
 	return a.report(freeze, "The freeze of "+describe(subject)+" is over.", "To freeze again, run: sluice freeze "+asFlag(subject)+" --for 30m")
 }
 
-// awaitThaw asks Sluice about a write of the subject, until the policy no longer applies to it.
-func (a *action) awaitThaw(subject *v1alpha1.Subject, name string) error {
+// awaitUnfrozen asks Sluice about a write of the subject, until the policy no longer applies to it.
+func (a *action) awaitUnfrozen(subject *v1alpha1.Subject, name string) error {
 	if a.isDry() {
 		return nil
 	}

@@ -13,12 +13,12 @@ import (
 	"sluice.dev/sluice/internal/policy"
 )
 
-// A writer is the flags that name one user, group or service account.
-type writer struct {
+// writerFlags are the flags that name one user, group or service account.
+type writerFlags struct {
 	user, group, serviceAccount string
 }
 
-func (w *writer) addFlags(command *cobra.Command) {
+func (w *writerFlags) addFlags(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringVar(&w.user, "user", "", "the writer is this user")
 	flags.StringVar(&w.group, "group", "", "the writers are this group")
@@ -27,7 +27,7 @@ func (w *writer) addFlags(command *cobra.Command) {
 }
 
 // subject returns nil if no writer is named. Both spellings of a service account give one subject.
-func (w *writer) subject() (*v1alpha1.Subject, error) {
+func (w *writerFlags) subject() (*v1alpha1.Subject, error) {
 	namespace, name, isAccount := policy.ServiceAccount(w.user)
 	if w.serviceAccount != "" {
 		if namespace, name, isAccount = policy.ServiceAccount(w.serviceAccount); !isAccount {
@@ -49,7 +49,7 @@ func (w *writer) subject() (*v1alpha1.Subject, error) {
 }
 
 // requiredSubject is subject for a command that cannot do without one.
-func (w *writer) requiredSubject() (*v1alpha1.Subject, error) {
+func (w *writerFlags) requiredSubject() (*v1alpha1.Subject, error) {
 	subject, err := w.subject()
 	if subject == nil && err == nil {
 		return nil, errors.New("name the writer with --user, --group or --serviceaccount")
@@ -64,7 +64,7 @@ func fullName(s *v1alpha1.Subject) string {
 	return s.Name
 }
 
-// describe words a subject, such as "service account team-a:runner".
+// describe returns a subject in words, such as "service account team-a:runner".
 func describe(s *v1alpha1.Subject) string {
 	return strings.Replace(strings.ToLower(string(s.Kind)), "serviceaccount", "service account", 1) + " " + display.Name(fullName(s))
 }

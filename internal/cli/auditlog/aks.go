@@ -31,13 +31,13 @@ func (r *reader) acceptAKS(row *aksRow) error {
 		decodeColumn("ResponseStatus", row.RowStatus, &e.Status), decodeColumn("Annotations", row.RowAnnotations, &e.Annotations),
 	} {
 		if err != nil {
-			r.refusal = err
+			r.stopError = err
 			return err
 		}
 	}
 	if !e.isComplete() || row.RowUser == nil || row.RowObject == nil && row.RowURI == "" {
-		r.refusal = errors.New("this row of AKSAudit lacks Stage, RequestReceivedTime, User or ObjectRef: export every column")
-		return r.refusal
+		r.stopError = errors.New("this row of AKSAudit lacks Stage, RequestReceivedTime, User or ObjectRef: export every column")
+		return r.stopError
 	}
 	object := func(column payload) jsontext.Value {
 		if bytes.Equal(column, []byte("skipped-too-big-size-object")) {
@@ -56,7 +56,7 @@ func decodeColumn[T user | reference | status | annotations](name string, column
 		return nil
 	}
 	if err := json.Unmarshal(column, into, lenient()); err != nil {
-		return fmt.Errorf("the column %s: %w", name, describeMisfit(err))
+		return fmt.Errorf("the column %s: %w", name, describeTypeError(err))
 	}
 	return nil
 }

@@ -66,7 +66,7 @@ func (e *Event) Throttled() (retryAfter time.Duration, throttled bool) {
 		e.Status.Code == http.StatusTooManyRequests && strings.Contains(e.Status.Message, "."+v1alpha1.GroupName+`" denied`)
 }
 
-// A Skip says why an event is no write that admission saw.
+// A Skip says why an event does not stand for a write that admission saw.
 type Skip string
 
 // The reasons to skip.
@@ -77,7 +77,7 @@ const (
 )
 
 // Write returns the write that the webhook would have been asked about. Its
-// Object is nil if the log does not have it. Its Content is good until the next event.
+// Object is nil if the log does not have it. Its Content is valid until the next event.
 func (e *Event) Write() (*policy.Write, Skip) {
 	resource := policy.Resource{Group: e.Object.Group, Name: e.Object.Resource, Subresource: e.Object.Subresource}
 	operation, stage := e.operation(), "ResponseComplete"
@@ -133,8 +133,8 @@ func (e *Event) operation() v1alpha1.Operation {
 	return ""
 }
 
-// reachedWebhooks tells the failures that come with or after the validating
-// webhooks from those that come before.
+// reachedWebhooks reports whether the request got as far as the validating webhooks.
+// It did if it succeeded, or if it failed in a way that only comes at or after them.
 func (e *Event) reachedWebhooks(operation v1alpha1.Operation) bool {
 	return e.Status.Code < http.StatusBadRequest ||
 		e.Status.Code == http.StatusBadRequest && operation == v1alpha1.OperationConnect ||

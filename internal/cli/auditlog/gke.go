@@ -62,8 +62,8 @@ func (r *reader) acceptGKE(entry *gkeEntry, at time.Time) error {
 		RequestObject: jsontext.Value(slices.Concat(audit.Request, audit.BigQueryRequest)), ResponseObject: jsontext.Value(slices.Concat(audit.Response, audit.BigQueryResponse)),
 	}
 	if e.Verb, e.Object = audit.target(); !e.isComplete() || audit.Resource == "" && e.operation() != "" {
-		r.refusal = errors.New("this entry of Cloud Logging lacks methodName, resourceName or a timestamp such as 2030-03-01T18:00:00Z")
-		return r.refusal
+		r.stopError = errors.New("this entry of Cloud Logging lacks methodName, resourceName or a timestamp such as 2030-03-01T18:00:00Z")
+		return r.stopError
 	}
 	// A connection has one entry when it opens, and another when it closes.
 	isConnection := policy.Resource{Group: e.Object.Group, Name: e.Object.Resource, Subresource: e.Object.Subresource}.IsConnection()
@@ -79,7 +79,8 @@ func (r *reader) acceptGKE(entry *gkeEntry, at time.Time) error {
 	return r.emit(&e)
 }
 
-// target takes the group and the names from the resource's name, and the rest from the method's.
+// target returns the verb and the object of a request. The group, the namespace and the
+// name come from resourceName. The verb, the resource and the subresource come from methodName.
 func (a *gkeAudit) target() (verb string, object reference) {
 	verb = a.Method[strings.LastIndex(a.Method, ".")+1:]
 	path := strings.SplitN(a.Resource, "/", 8)

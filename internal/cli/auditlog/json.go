@@ -24,7 +24,7 @@ func lenient() json.Options {
 func (r *reader) readJSON() error {
 	decoder := jsontext.NewDecoder(&r.input, lenient())
 	for {
-		if err := r.readValue(decoder); err == io.EOF { //nolint:errorlint // wrapped, it would be no clean end
+		if err := r.readValue(decoder); err == io.EOF { //nolint:errorlint // a wrapped EOF is not a clean end
 			return nil
 		} else if err != nil {
 			return r.explain(decoder, err)
@@ -72,11 +72,11 @@ func eachItem(decoder *jsontext.Decoder, read func() error) error {
 	return err
 }
 
-// open returns an empty record, which is good until close.
+// open returns an empty record, which is valid until close.
 func (r *reader) open() (*record, error) {
 	if r.depth == maxDepth {
-		r.refusal = fmt.Errorf("events may be inside %d envelopes at most", maxDepth)
-		return nil, r.refusal
+		r.stopError = fmt.Errorf("events may be inside %d envelopes at most", maxDepth)
+		return nil, r.stopError
 	}
 	if r.depth == len(r.records) {
 		r.records = append(r.records, &record{})
@@ -89,18 +89,18 @@ func (r *reader) open() (*record, error) {
 
 func (r *reader) close() { r.depth-- }
 
-// explain gives an error its line, and tells a cut-off end from other damage.
+// explain adds the line to an error. It returns a CutOffError if the log only ends too early.
 func (r *reader) explain(decoder *jsontext.Decoder, err error) error {
 	unread := decoder.UnreadBuffer()
-	if r.refusal == nil {
+	if r.stopError == nil {
 		unread = bytes.TrimLeft(unread, " \t\r\n")
 	}
 	line := 1 + r.input.lines - bytes.Count(unread, []byte("\n"))
 
 	syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](err)
 	switch {
-	case r.refusal != nil:
-		err = r.refusal
+	case r.stopError != nil:
+		err = r.stopError
 	case errors.Is(err, errTooLarge):
 		err = errTooLarge
 	case errors.Is(err, io.ErrUnexpectedEOF), isSyntax && r.endsAt(decoder, syntax.ByteOffset):
@@ -108,21 +108,21 @@ func (r *reader) explain(decoder *jsontext.Decoder, err error) error {
 	case isSyntax:
 		err = fmt.Errorf("this is not valid JSON: %w", syntax.Err)
 	default:
-		err = describeMisfit(err)
+		err = describeTypeError(err)
 	}
 	return fmt.Errorf("line %d: %w", line, err)
 }
 
-// describeMisfit words an error about JSON that is valid, but has a value of the wrong type.
-func describeMisfit(err error) error {
-	misfit, ok := errors.AsType[*json.SemanticError](err)
+// describeTypeError rewords an error about JSON that is valid, but has a value of the wrong type.
+func describeTypeError(err error) error {
+	typeError, ok := errors.AsType[*json.SemanticError](err)
 	switch {
 	case !ok:
 		return err
-	case misfit.JSONPointer == "":
+	case typeError.JSONPointer == "":
 		return errors.New("this is not a JSON object")
 	}
-	return fmt.Errorf("%s is not as an API server writes it: %w", misfit.JSONPointer, cmp.Or(misfit.Err, fmt.Errorf("found a JSON %v", misfit.JSONKind)))
+	return fmt.Errorf("%s is not as an API server writes it: %w", typeError.JSONPointer, cmp.Or(typeError.Err, fmt.Errorf("found a JSON %v", typeError.JSONKind)))
 }
 
 // endsAt reports whether only line breaks follow an offset, as when an editor

@@ -12,7 +12,7 @@ import (
 // readLines reads a log that has text before each event, as from aws logs tail or CloudWatch's export to S3.
 func (r *reader) readLines() error {
 	lines := bufio.NewScanner(&r.input)
-	lines.Buffer(nil, 2*maxEventSize) // the meter stops sooner
+	lines.Buffer(nil, 2*maxEventSize) // The countingReader refuses a long line before this does.
 	number, lost := 1, r.gaps.Lost
 	for ; lines.Scan(); number++ {
 		r.input.sinceEvent = 0

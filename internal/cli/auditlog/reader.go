@@ -1,5 +1,9 @@
 // Package auditlog reads the writes in an API server's audit logs, as the server
 // writes them or as a cloud or a collector exports them.
+//
+// Read tells JSON, CSV and lines of text apart by how a log starts. It streams, so its
+// memory does not grow with the log. In JSON, a record's own fields show whether it is
+// an event, an envelope around one event, or a batch of further records.
 package auditlog
 
 import (
@@ -38,13 +42,14 @@ type Gaps struct {
 }
 
 type reader struct {
-	input  meter
+	input  countingReader
 	visit  func(*Event) error
 	gaps   *Gaps
 	events int
 
-	// refusal is our own reason to stop, which a decoder would bury in its words.
-	refusal error
+	// stopError is the reader's own reason to stop. It is kept here, because the JSON
+	// decoder would wrap it in a long message of its own.
+	stopError error
 
 	// records are reused. There is one for each level of nesting that is open.
 	records []*record
@@ -62,13 +67,13 @@ func Read(log io.Reader, gaps *Gaps, visit func(*Event) error) error {
 		}
 	}
 	text := bufio.NewReaderSize(transform.NewReader(log, unicode.BOMOverride(transform.Nop)), 64<<10)
-	r := &reader{input: meter{reader: text}, visit: visit, gaps: gaps}
+	r := &reader{input: countingReader{reader: text}, visit: visit, gaps: gaps}
 
 	start, err := text.Peek(text.Size())
 	if len(start) == 0 && !errors.Is(err, io.EOF) {
 		return err
 	}
-	if err != nil { // Peek has taken the error, which belongs after what came before it
+	if err != nil { // Peek has consumed the error. It must come again, after the bytes that were read.
 		r.input.reader = io.MultiReader(bytes.NewReader(start), failingReader{err})
 	}
 	switch start := bytes.TrimSpace(start); {
@@ -89,29 +94,29 @@ func isGzip(r *bufio.Reader) bool {
 	return string(magic) == "\x1f\x8b"
 }
 
-// emit hands on an event that is complete.
+// emit gives a complete event to the visitor.
 func (r *reader) emit(e *Event) error {
 	r.events++
 	if e.Annotations.Truncated == "true" {
 		r.gaps.Trimmed++
 	}
 	if len(e.User.Name)+len(e.Impersonated.Name) > maxUserSize {
-		r.refusal = fmt.Errorf("a username may be %d KiB at most", maxUserSize>>10)
+		r.stopError = fmt.Errorf("a username may be %d KiB at most", maxUserSize>>10)
 	} else {
-		r.refusal = r.visit(e)
+		r.stopError = r.visit(e)
 	}
-	return r.refusal
+	return r.stopError
 }
 
 var errTooLarge = fmt.Errorf("an event may be %d MiB at most", maxEventSize>>20)
 
-// A meter counts lines, and bounds what is read for one event.
-type meter struct {
+// A countingReader counts lines, and bounds what is read for one event.
+type countingReader struct {
 	reader            io.Reader
 	lines, sinceEvent int
 }
 
-func (m *meter) Read(p []byte) (int, error) {
+func (m *countingReader) Read(p []byte) (int, error) {
 	if m.sinceEvent > maxEventSize {
 		return 0, errTooLarge
 	}

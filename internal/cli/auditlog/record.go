@@ -99,7 +99,7 @@ func (p *payload) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	return nil
 }
 
-// reset keeps only the buffers.
+// reset empties a record for reuse, and keeps its buffers.
 func (c *record) reset(r *reader) {
 	*c = record{Event: Event{RequestObject: c.RequestObject[:0], ResponseObject: c.ResponseObject[:0]}}
 	list := batch{c, r, func(r *reader, _ *record, decoder *jsontext.Decoder) error { return r.readValue(decoder) }}
@@ -111,7 +111,7 @@ func (c *record) reset(r *reader) {
 
 func (e *Event) isComplete() bool { return e.Stage != "" && e.Verb != "" && !e.Received.IsZero() }
 
-// accept hands on the event that a record is or holds.
+// accept emits the record if it is an event, or else the event that it holds.
 func (r *reader) accept(c *record) error {
 	switch {
 	case c.isComplete():
@@ -131,8 +131,8 @@ func (r *reader) accept(c *record) error {
 		r.gaps.Foreign++
 		return nil
 	}
-	r.refusal = errors.New("this is not an audit event: it lacks stage, verb or requestReceivedTimestamp, and is not in the form of a known export")
-	return r.refusal
+	r.stopError = errors.New("this is not an audit event: it lacks stage, verb or requestReceivedTimestamp, and is not in the form of a known export")
+	return r.stopError
 }
 
 // wrapped returns what an envelope holds, or nil if the record is not an envelope.
@@ -151,7 +151,7 @@ func (c *record) wrapped() []byte {
 	return nil
 }
 
-// acceptText hands on the event in an envelope or a line of text. A cloud mixes in
+// acceptText emits the event in an envelope or a line of text. A cloud mixes in
 // the lines of other logs, and cuts a long event short. The API server writes the
 // event's time after its objects, so the envelope's time then stands in for it.
 func (r *reader) acceptText(text []byte, envelopeTime time.Time) error {
@@ -162,16 +162,16 @@ func (r *reader) acceptText(text []byte, envelopeTime time.Time) error {
 	}
 	var e Event
 	err := json.UnmarshalDecode(jsontext.NewDecoder(bytes.NewBuffer(text), lenient()), &e)
-	_, isMisfit := errors.AsType[*json.SemanticError](err)
+	_, isTypeError := errors.AsType[*json.SemanticError](err)
 	switch {
 	case err == nil && e.isComplete():
 		return r.emit(&e)
 	case e.AuditID == "" && e.Stage == "" && !bytes.Contains(text, []byte(`:"audit.k8s.io/`)):
 		r.gaps.Foreign++
 		return nil
-	case isMisfit:
-		r.refusal = describeMisfit(err)
-		return r.refusal
+	case isTypeError:
+		r.stopError = describeTypeError(err)
+		return r.stopError
 	}
 	if e.Received.IsZero() {
 		e.Received.Time = envelopeTime

@@ -30,10 +30,10 @@ func (r *reader) acceptRow(w row) error {
 		return nil
 	}
 	err := r.readValue(jsontext.NewDecoder(bytes.NewBuffer(append(w, '}')), lenient()))
-	if err != nil && r.refusal == nil {
-		r.refusal = describeMisfit(err)
+	if err != nil && r.stopError == nil {
+		r.stopError = describeTypeError(err)
 	}
-	return r.refusal
+	return r.stopError
 }
 
 // readInsightsRow reads a result of CloudWatch Logs Insights, which is a list of fields.
@@ -65,8 +65,8 @@ func (r *reader) readAzureRow(table *record, decoder *jsontext.Decoder) error {
 			return err
 		}
 		if len(columns) == 0 {
-			r.refusal = errors.New("this row has more values than the columns that come before it")
-			return r.refusal
+			r.stopError = errors.New("this row has more values than the columns that come before it")
+			return r.stopError
 		}
 		w, columns = w.with(columns[0].Name, value), columns[1:]
 		return nil

@@ -10,7 +10,7 @@ import (
 )
 
 // table has a line for each resource: its group, name, scope, writing verbs, kind and short names.
-// It is the discovery of kube-apiserver 1.34 with every API turned on. A spec in test/e2e holds it to the real one.
+// It is the discovery of kube-apiserver 1.34 with every API turned on. A spec compares it with a real API server.
 //
 //go:embed resources.txt
 var table string

@@ -27,8 +27,9 @@ type clusterSource struct {
 	command *cobra.Command
 	cluster *cli.Cluster
 	client  client.Client
-	unread  string // why the cluster policies are left out, if they are
-	shut    lockout.Tracker
+	// whyUnread is empty unless the cluster policies could not be read.
+	whyUnread      string
+	lockoutTracker lockout.Tracker
 }
 
 // connect also sets each decision flag that the user did not give to the value
@@ -91,7 +92,7 @@ func noSubresource(r policy.Resource) error {
 }
 
 func (s *clusterSource) policies(namespace string) (policies []*policy.Policy, err error) {
-	stored, err := s.cluster.Policies(s.command.Context(), s.client, namespace, func(message string) { s.unread = message })
+	stored, err := s.cluster.Policies(s.command.Context(), s.client, namespace, func(message string) { s.whyUnread = message })
 	saved := map[types.UID][]v1alpha1.Lockout{}
 	for _, p := range stored {
 		saved[p.UID] = p.Status.Lockouts
@@ -102,7 +103,7 @@ func (s *clusterSource) policies(namespace string) (policies []*policy.Policy, e
 		}
 		policies = append(policies, p.Policy)
 	}
-	s.shut.Load(saved)
+	s.lockoutTracker.Load(saved)
 	return policies, err
 }
 
@@ -118,4 +119,4 @@ func (s *clusterSource) apiGroups() ([]string, error) {
 	return s.cluster.APIGroups(s.command.Context())
 }
 
-func (s *clusterSource) lockouts() *lockout.Tracker { return &s.shut }
+func (s *clusterSource) lockouts() *lockout.Tracker { return &s.lockoutTracker }

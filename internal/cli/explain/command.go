@@ -1,4 +1,6 @@
 // Package explain is the command that says which policies apply to a write.
+// It reads the policies from a cluster or from files, and matches them with the webhook's
+// own code. With a cluster, it also asks the running Sluice what each budget has left.
 package explain
 
 import (
@@ -72,7 +74,7 @@ func Command() *cobra.Command {
 	return command
 }
 
-// A source is where the facts come from.
+// A source gives the policies and what is known of the cluster. It is either a cluster or files.
 type source interface {
 	// complete fills in the group of w's resource, and the user if there is none.
 	// It returns what is known of the resource.
@@ -80,7 +82,7 @@ type source interface {
 	policies(namespace string) ([]*policy.Policy, error)
 	labels(namespace string) (map[string]string, error)
 	apiGroups() ([]string, error)
-	// lockouts are those of the policies.
+	// lockouts returns the lockouts of the policies that policies has returned.
 	lockouts() *lockout.Tracker
 }
 

@@ -32,7 +32,7 @@ func (s *fileSource) complete(w *policy.Write) (*metav1.APIResource, error) {
 	if w.User == "" {
 		return nil, errors.New("with -f, say who writes: give --as")
 	}
-	// The core group comes first, so it wins if two would do.
+	// The core group comes first, so it wins if two groups have a resource of that name.
 	r := &w.Resource
 	for _, list := range slices.Concat(builtin.Resources(), s.set.CustomResources) {
 		group := schema.FromAPIVersionAndKind(list.GroupVersion, "").Group

@@ -16,7 +16,7 @@ import (
 // policies and the grants that the user may not read.
 func (s *clusterSource) addLive(r *result, w *policy.Write) {
 	applies := func(f finding) bool { return f.Applies || f.Unknown }
-	if w.Operation == "" || s.unread == "" && !slices.ContainsFunc(r.Policies, applies) {
+	if w.Operation == "" || s.whyUnread == "" && !slices.ContainsFunc(r.Policies, applies) {
 		return
 	}
 	question := live.Question{Write: &live.Write{
@@ -29,8 +29,8 @@ func (s *clusterSource) addLive(r *result, w *policy.Write) {
 		answer, err = ask.Ask(s.command.Context(), s.cluster, w.TargetNamespace(), question)
 	}
 	if err != nil {
-		s.warn(cmp.Or(s.unread, "what is left of each budget is not shown") + "; " + err.Error())
-		r.incomplete = s.unread != ""
+		s.warn(cmp.Or(s.whyUnread, "what is left of each budget is not shown") + "; " + err.Error())
+		r.incomplete = s.whyUnread != ""
 		return
 	}
 
@@ -41,15 +41,15 @@ func (s *clusterSource) addLive(r *result, w *policy.Write) {
 			at, r.Policies, r.Protected = len(r.Policies), append(r.Policies, findingOf(b)), ""
 		}
 		if f := &r.Policies[at]; f.Applies {
-			f.takeIn(b)
+			f.addBudget(b)
 		}
 	}
-	r.onlyApplying = s.unread != ""
+	r.onlyApplying = s.whyUnread != ""
 }
 
-// findingOf is for a policy that only Sluice has told of.
+// findingOf returns the finding on a policy that the user may not read, from Sluice's answer.
 func findingOf(b *live.Budget) finding {
-	f := finding{Policy: b.Policy, Mode: b.Mode, Applies: true, inForce: &inForce{}}
+	f := finding{Policy: b.Policy, Mode: b.Mode, Applies: true, appliedLimit: &appliedLimit{}}
 	if b.DependsOnContent {
 		f.Notes = append(f.Notes, "It applies only if the object meets its conditions.")
 	}
@@ -59,7 +59,8 @@ func findingOf(b *live.Budget) finding {
 	return f
 }
 
-func (f *finding) takeIn(b *live.Budget) {
+// addBudget adds what Sluice has said of the policy's budget. Its limit wins, because Sluice knows every grant.
+func (f *finding) addBudget(b *live.Budget) {
 	if f.Period == "" || f.Override != b.Override {
 		f.Field, f.Algorithm, f.Period, f.Override, f.Message = fieldOf(b.Override), b.Algorithm, b.Period, b.Override, b.Message
 		if f.Limit, f.Burst, f.Unit = b.Limit, b.Burst, ""; b.InBytes {

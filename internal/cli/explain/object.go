@@ -37,7 +37,7 @@ func (o *options) readObject() (m manifest, err error) {
 }
 
 // addTo makes the manifest the new object of a write, or for a deletion the old one.
-// A flag for its labels or its owner wins.
+// The flags --labels and --owner override what the manifest says.
 func (m *manifest) addTo(w *policy.Write) {
 	isDelete := w.Operation == v1alpha1.OperationDelete
 	w.Content.ObjectUnknown = !isDelete

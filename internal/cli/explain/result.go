@@ -31,26 +31,28 @@ type result struct {
 	Protected string    `json:"protected,omitempty"`
 	Policies  []finding `json:"policies"`
 
-	// If the user may not read the cluster policies, Policies has either only those that
-	// apply, or none of them.
+	// One of these is set if the user may not read the cluster policies. With onlyApplying,
+	// Sluice has named those that apply. With incomplete, it could not be asked.
 	onlyApplying, incomplete bool
 }
 
+// A finding says whether one policy applies to the write, and why.
 type finding struct {
 	Policy  string        `json:"policy"`
 	Mode    v1alpha1.Mode `json:"mode"`
 	Applies bool          `json:"applies"`
 
-	// Unknown is set if that cannot be told without more of the object.
+	// Unknown is set if it takes more of the object to tell whether the policy applies.
 	Unknown bool `json:"unknown,omitempty"`
 	// Field is the one that rules the policy out, or else the one that gives the limit.
 	Field string `json:"field"`
-	*inForce
+	*appliedLimit
 	// Notes are sentences on what else bears on the write.
 	Notes []string `json:"notes,omitempty"`
 }
 
-type inForce struct {
+// An appliedLimit is the limit that a matching policy gives the write.
+type appliedLimit struct {
 	Algorithm v1alpha1.Algorithm `json:"algorithm"`
 	Limit     int                `json:"limit"`
 	Unit      v1alpha1.Unit      `json:"unit,omitempty"`
@@ -104,7 +106,7 @@ func explain(w *policy.Write, policies *policy.Snapshot, assessor admission.Asse
 			f.Field = field
 		default:
 			m := p.Match(w, assessor.NamespaceLabels)
-			f.applies(&m, &assessment, err)
+			f.setMatch(&m, &assessment, err)
 			f.noteLockout(lockouts.Check(&m, w))
 		}
 		r.Policies = append(r.Policies, f)
@@ -112,10 +114,10 @@ func explain(w *policy.Write, policies *policy.Snapshot, assessor admission.Asse
 	return r
 }
 
-// applies fills in a finding on a policy that matches. The error is from a condition that was taken to be true.
-func (f *finding) applies(m *policy.Match, assessment *admission.Assessment, assumed error) {
+// setMatch fills in a finding on a policy that matches. The error is from a condition that was taken to be true.
+func (f *finding) setMatch(m *policy.Match, assessment *admission.Assessment, assumed error) {
 	p := m.Policy
-	f.Applies, f.Field, f.inForce = true, fieldOf(m.Override), describe(m)
+	f.Applies, f.Field, f.appliedLimit = true, fieldOf(m.Override), describe(m)
 
 	note := func(holds bool, text string) {
 		if holds {
@@ -140,7 +142,7 @@ func (f *finding) applies(m *policy.Match, assessment *admission.Assessment, ass
 	note(p.Message != "", "Its refusals say: "+p.Message)
 }
 
-// fieldOf names what gives the limit under an override, which may be "".
+// fieldOf names the field or the grant that gives the limit. The override is "" for the policy's own limit.
 func fieldOf(override string) string {
 	if grant, ok := strings.CutPrefix(override, policy.GrantPrefix); ok {
 		return "RateLimitGrant " + grant
@@ -158,9 +160,9 @@ func (f *finding) noteLockout(left time.Duration) {
 	}
 }
 
-func describe(m *policy.Match) *inForce {
+func describe(m *policy.Match) *appliedLimit {
 	p := m.Policy
-	limit := &inForce{
+	limit := &appliedLimit{
 		Algorithm: p.Spec.Algorithm, Limit: p.InUnits(m.Limit.Requests), Period: p.Spec.Period,
 		Override: m.Override, Budget: m.Budget.Describe(p), Message: p.Message,
 	}

@@ -11,7 +11,7 @@ import (
 	"sluice.dev/sluice/internal/policy"
 )
 
-// parseWrite returns the write as it was typed. That of a read has no operation.
+// parseWrite returns the write as it was typed. For a read, such as get, the operation is empty.
 func (o *options) parseWrite(args []string) (*policy.Write, error) {
 	w := &policy.Write{At: time.Now(), User: o.user, Object: &policy.Object{Labels: o.labels}}
 	if o.user != "" {

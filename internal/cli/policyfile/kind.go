@@ -77,7 +77,8 @@ func compileKind(definition *apiextensionsv1.CustomResourceDefinition) (k *kind,
 // A mistake is the API server's objection to one field.
 type mistake struct{ field, message string }
 
-// admit takes an object through the steps of a create. It returns the JSON of its spec, with the defaults.
+// admit prunes, defaults and validates an object, as the API server does for a create.
+// It returns the JSON of its spec, with the defaults.
 func (k *kind) admit(object *unstructured.Unstructured, defaultNamespace string) (_ *metav1.ObjectMeta, spec []byte, mistakes []mistake) {
 	fields := object.Object
 	delete(fields, "status")
@@ -95,7 +96,7 @@ func (k *kind) admit(object *unstructured.Unstructured, defaultNamespace string)
 	defaulting.PruneNonNullableNullsWithoutDefaults(fields, k.structure)
 	defaulting.Default(fields, k.structure)
 
-	// The UID stays behind: two copies of one exported policy must not share their counts.
+	// The UID is left out, because two copies of one exported policy must not share their counts.
 	meta := &metav1.ObjectMeta{Name: written.Name, Labels: written.Labels, Annotations: written.Annotations}
 	if k.namespaced {
 		meta.Namespace = cmp.Or(written.Namespace, defaultNamespace)

@@ -106,7 +106,7 @@ func (l *loader) addItems(file string, list document) error {
 	items, _ := find(list.node, "items")
 	i := -1
 	return list.object.EachListItem(func(item runtime.Object) error {
-		node := list.node // if the items came from a merge
+		node := list.node // Items that came from a merge have no node of their own.
 		if i++; items != list.node {
 			node = resolved(items.Content[i])
 		}

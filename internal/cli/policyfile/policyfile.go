@@ -1,5 +1,9 @@
 // Package policyfile reads policies from manifests, with the defaults and the
 // validation that an API server would apply.
+//
+// A file is split and turned into JSON as kubectl does it. Each policy then goes through
+// the API server's own libraries, with Sluice's CRDs. The YAML tree is kept beside it, so
+// that a problem can name its line.
 package policyfile
 
 import (
@@ -28,7 +32,7 @@ type Options struct {
 	// Namespace is for a RateLimitPolicy that names none.
 	Namespace string
 
-	// Warn is told of each object that is skipped.
+	// Warn is called for each object that is skipped.
 	Warn func(string)
 	// Progress shows how many manifests have been read, if it is a terminal.
 	Progress io.Writer

@@ -10,15 +10,15 @@ import (
 	"golang.org/x/term"
 )
 
-// A Bar never fails, even if the work turns out larger than was said.
+// A Bar is a progress bar. It never fails, even if the work turns out larger than its total.
 type Bar struct {
 	bar *progressbar.ProgressBar // nil if there is no terminal
 }
 
-// Bytes returns a bar for reading so many bytes, or zero if that is not known.
+// Bytes returns a bar for reading so many bytes. Give zero if the size is not known.
 func Bytes(w io.Writer, what string, size int64) *Bar { return newBar(w, what, size, true) }
 
-// Count returns a bar for so many steps, or zero if that is not known.
+// Count returns a bar for so many steps. Give zero if their number is not known.
 func Count(w io.Writer, what string, steps int) *Bar { return newBar(w, what, int64(steps), false) }
 
 func newBar(w io.Writer, what string, total int64, inBytes bool) *Bar {

@@ -96,8 +96,9 @@ func advise(p *observedPolicy, headroom float64, raiseOnly bool) *advice {
 	return a
 }
 
-// fitsAlready reports whether the bursts have room for the peaks. A peak that fits can
-// still be more than the rate sustains, but then some write would have been over.
+// fitsAlready reports whether the policy needs no change: every burst has room for its peak
+// with the headroom, and no write has been over the limit. The second check is needed
+// because a peak that fits the burst can still be more than the rate sustains.
 func (a *advice) fitsAlready(byOverride map[string][]peak) bool {
 	fits := func(override string, limit int32, burst *int32) bool {
 		peaks := byOverride[override]
@@ -175,7 +176,8 @@ func (a *advice) inUnit(limit int32) string {
 	return fmt.Sprint(limit)
 }
 
-// warnOfFloods takes the highest peak first. A flood is either fast in itself, or far beyond the other budgets.
+// warnOfFloods warns of each peak that is either very fast, or far above those of the other
+// budgets. The peaks must be sorted with the highest first.
 func (a *advice) warnOfFloods(peaks []peak) {
 	// Ten requests a second, or a MiB a second, for a minute or more.
 	perSecond, noticeable := 10, 100

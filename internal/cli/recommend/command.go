@@ -1,4 +1,6 @@
 // Package recommend is the command that sets the limits of policies from the peaks that were seen.
+// It makes an observation from a running Sluice or from audit logs, turns that into advice
+// for each policy, and prints the policies again. It changes nothing in the cluster.
 package recommend
 
 import (
@@ -13,8 +15,8 @@ import (
 	"sluice.dev/sluice/internal/display"
 )
 
-// enoughTime covers a day's cycle of work.
-const enoughTime = 24 * time.Hour
+// Peaks of less than minObservation get a warning, because they may miss nightly work.
+const minObservation = 24 * time.Hour
 
 type options struct {
 	cluster    *cli.Cluster
@@ -67,7 +69,7 @@ func (o *options) run(command *cobra.Command, logs []string) error {
 		return err
 	}
 
-	if seen.span < enoughTime {
+	if seen.span < minObservation {
 		seen.caveats = append(seen.caveats, fmt.Sprintf("The peaks cover only %s, which is too little: nightly jobs and releases may be missing. "+
 			"Watch for a day at least, and better for a week.", display.Duration(seen.span.Round(time.Second))))
 	}

@@ -30,7 +30,8 @@ type writer struct {
 	peak peak
 }
 
-// splitHeavy takes the highest peak first. It returns the heavy writers, and the highest peak of the rest.
+// splitHeavy returns the heavy writers, and the highest peak of the rest. The peaks must be
+// sorted with the highest first.
 func (a *advice) splitHeavy(peaks []peak) (heavy []writer, usual peak) {
 	var writers []writer
 	listed := map[target]bool{}

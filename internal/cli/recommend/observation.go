@@ -18,8 +18,8 @@ import (
 	"sluice.dev/sluice/internal/policy"
 )
 
-// liveMemory is how long a running Sluice remembers a peak.
-const liveMemory = 7 * 24 * time.Hour
+// peakRetention is how long a running Sluice remembers a peak.
+const peakRetention = 7 * 24 * time.Hour
 
 // An observation is what was seen of some policies, in a cluster or in logs.
 type observation struct {
@@ -85,7 +85,7 @@ func (o *options) observeCluster(command *cobra.Command) (*observation, error) {
 	if err != nil {
 		return nil, err
 	}
-	seen.where, seen.span = "the cluster's writes", min(max(0, time.Since(usage.Since)), liveMemory)
+	seen.where, seen.span = "the cluster's writes", min(max(0, time.Since(usage.Since)), peakRetention)
 	if usage.Caveat != "" {
 		seen.caveats = append(seen.caveats, usage.Caveat)
 	}
@@ -99,7 +99,7 @@ func (o *options) observeCluster(command *cobra.Command) (*observation, error) {
 			continue
 		}
 		p.wasOver = p.wasOver || b.Over > 0 // the status is a few seconds behind
-		// The words for a budget that has only a label are that label.
+		// If a budget has only a label, its description is that label, so it serves as the values too.
 		p.peaks = append(p.peaks, peak{b.Peak, display.Lines(b.Budget), b.User, b.Namespace, b.Budget, b.Override})
 	}
 	for _, p := range seen.policies {

@@ -28,7 +28,7 @@ type manifest struct {
 	Spec            *v1alpha1.PolicySpec `json:"spec"`
 }
 
-// values are a chart's, by the two parts of their key.
+// values are the values of a chart, by the two parts of a key such as policies.creates.
 type values map[string]map[string]limits
 
 type limits struct {
@@ -39,9 +39,10 @@ type limits struct {
 
 func printPolicies(w io.Writer, seen *observation, all []*advice, headroom float64) error {
 	var text strings.Builder
-	introduce(&text, seen, headroom)
+	writeHeader(&text, seen, headroom)
 	for _, a := range all {
-		// Applying the first would drop the fields that this version does not know, and the second may have been lifted.
+		// Applying an invalid policy would drop the fields that this version does not know.
+		// Applying a freeze would bring it back if it has been lifted since.
 		if a.Err != nil || a.labels[v1alpha1.FreezeLabel] == "true" {
 			continue
 		}
@@ -70,7 +71,7 @@ func printPolicies(w io.Writer, seen *observation, all []*advice, headroom float
 	return err
 }
 
-func introduce(text *strings.Builder, seen *observation, headroom float64) {
+func writeHeader(text *strings.Builder, seen *observation, headroom float64) {
 	comment(text, fmt.Sprintf("These limits are from the peaks in %s of %s. The headroom is %v times the peak, rounded up.",
 		display.Duration(seen.span.Round(time.Second)), seen.where, headroom))
 	for _, caveat := range seen.caveats {
@@ -83,7 +84,7 @@ func printValues(w io.Writer, seen *observation, all []*advice, headroom float64
 		return errors.New("there are no values to set: no policy has the annotation " + valuesKey)
 	}
 	var text strings.Builder
-	introduce(&text, seen, headroom)
+	writeHeader(&text, seen, headroom)
 	for _, a := range all {
 		if a.changesValues() {
 			comment(&text, "\n"+a.Name+":\n"+strings.Join(a.reasons, "\n"))

@@ -58,8 +58,8 @@ func (r *replay) notesOn(p *policy.Policy) (notes []string) {
 	if p.StorageAbove > 0 {
 		notes = append(notes, p.String()+" is replayed as if etcd were over its threshold throughout, because a log does not show the size of etcd.")
 	}
-	if shut := r.decider.Lockouts.Count(p, r.now); shut > 0 {
-		notes = append(notes, fmt.Sprintf("%s: budgets that are shut at the end of the log: %d.", p, shut))
+	if lockouts := r.decider.Lockouts.Count(p, r.now); lockouts > 0 {
+		notes = append(notes, fmt.Sprintf("%s: budgets that are shut at the end of the log: %d.", p, lockouts))
 	}
 	return notes
 }
@@ -88,7 +88,7 @@ func readsIdentity(p *policy.Policy) bool {
 
 func (r *replay) isIncomplete(p *policy.Policy) bool {
 	for f := range r.failures {
-		if f.unknown && f.policy == p.String() {
+		if f.logLacksData && f.policy == p.String() {
 			return true
 		}
 	}

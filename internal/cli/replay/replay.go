@@ -27,14 +27,14 @@ func (c *logClock) Since(t time.Time) time.Duration { return c.now.Sub(t) }
 // A replay is the webhook's decider, on the clock of a log.
 type replay struct {
 	logClock
-	set      *policyfile.Set
-	policies *policy.Snapshot
-	decider  *admission.Decider
-	places   map[*policy.Policy]int // in the set
-	sorter   sorter
-	previous *arrival
-	retries  *retries
-	usage    *usage
+	set         *policyfile.Set
+	policies    *policy.Snapshot
+	decider     *admission.Decider
+	policyIndex map[*policy.Policy]int // into set.Policies
+	sorter      sorter
+	previous    *pendingWrite
+	retries     *retryDetector
+	usage       *usage
 
 	events, writes, retried int
 	skipped                 map[auditlog.Skip]int
@@ -47,9 +47,9 @@ type replay struct {
 
 func newReplay(set *policyfile.Set, flags *decisionflags.Flags) *replay {
 	r := &replay{set: set, policies: policy.NewSnapshot(set.Policies), usage: newUsage(), skipped: map[auditlog.Skip]int{}, failures: map[failure]int{}}
-	r.retries, r.places = newRetries(), map[*policy.Policy]int{}
+	r.retries, r.policyIndex = newRetryDetector(), map[*policy.Policy]int{}
 	for i, p := range set.Policies {
-		r.places[p] = i
+		r.policyIndex[p] = i
 	}
 	store := limiter.NewMemory(limiter.MemoryOptions{Now: r.Now, OnEvict: func(_ string, n int) { r.evicted += n }})
 	r.decider = flags.Decider(flags.Assessor(set.APIGroups, set.Labels), store, &r.logClock)
@@ -72,7 +72,7 @@ func (r *replay) add(e *auditlog.Event) error {
 	if e.Verb == "deletecollection" {
 		r.collections++
 	}
-	a := newArrival(e, w, &assessment, r.places)
+	a := newPendingWrite(e, w, &assessment, r.policyIndex)
 	if a.isTooLarge() {
 		return fmt.Errorf("the names in one write may be %d KiB at most", maxNamesSize>>10)
 	}
@@ -102,9 +102,9 @@ func (r *replay) assess(w *policy.Write) admission.Assessment {
 // A failure is one way in which one policy could not be evaluated.
 type failure struct {
 	policy string
-	note   string // with a verb for the count
-	// unknown marks a failure of the log, and not of the policy.
-	unknown bool
+	note   string // a format with %d for the count
+	// logLacksData is set if the cause is a gap in the log, and not a fault of the policy.
+	logLacksData bool
 }
 
 func failureOf(f admission.Failure) failure {
@@ -120,7 +120,7 @@ func failureOf(f admission.Failure) failure {
 	return failure{f.Policy.String(), note, errors.Is(f.Err, admission.ErrNoSize) || errors.Is(f.Err, condition.ErrNoObject)}
 }
 
-func (r *replay) decide(a *arrival) error {
+func (r *replay) decide(a *pendingWrite) error {
 	if p := r.previous; p != nil && a.AuditID != "" && a.AuditID == p.AuditID && a.At.Equal(p.At) {
 		r.skipped[skipDuplicate]++
 		return nil

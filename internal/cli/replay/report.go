@@ -137,7 +137,7 @@ func (p *PolicyReport) describe(t *cli.Table, top int) {
 	}
 }
 
-// peak gives both figures if they differ.
+// peak returns the peak without retries, and also the peak with them if that differs.
 func (p *PolicyReport) peak(c counts) string {
 	if c.Peak == c.DistinctPeak {
 		return p.policy.Amount(c.Peak)

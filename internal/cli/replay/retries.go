@@ -8,26 +8,28 @@ import (
 )
 
 const (
-	// A client that has not come back this long after it was told to has given up.
-	patience = time.Minute
+	// A retry is expected for this long after the time that the refusal gave.
+	retryWindow = time.Minute
 
 	// maxExpected bounds the retries that are waited for. Any more count as new writes.
 	maxExpected = 200_000
 )
 
-// retries tells the repeats of a write that Sluice refused from new writes. A log does not
-// link them. So each refusal explains one later request by the same user to the same object.
-type retries struct {
+// A retryDetector finds the requests that repeat a write which Sluice refused. A log does not
+// link them, so for each refusal one later request by the same user to the same object counts as a retry.
+type retryDetector struct {
 	seed      maphash.Seed
 	due       map[uint64][]time.Time // earliest first
 	expected  int
 	nextPrune time.Time
 }
 
-func newRetries() *retries { return &retries{seed: maphash.MakeSeed(), due: map[uint64][]time.Time{}} }
+func newRetryDetector() *retryDetector {
+	return &retryDetector{seed: maphash.MakeSeed(), due: map[uint64][]time.Time{}}
+}
 
 // isRetry must see every write once, in order.
-func (r *retries) isRetry(a *arrival) (retry bool) {
+func (r *retryDetector) isRetry(a *pendingWrite) (retry bool) {
 	if r.expected == 0 && !a.Throttled {
 		return false
 	}
@@ -39,7 +41,7 @@ func (r *retries) isRetry(a *arrival) (retry bool) {
 		name, wait = "", max(a.RetryAfter, time.Second)
 	}
 	key := maphash.Comparable(r.seed, [...]string{a.User, string(a.Operation), a.Resource.String(), a.Namespace, name})
-	due := r.withoutLapsed(r.due[key], a.At)
+	due := r.withoutExpired(r.due[key], a.At)
 	if retry = len(due) > 0 && (!a.Unnamed || !due[0].After(a.At)); retry {
 		due, r.expected = due[1:], r.expected-1
 	}
@@ -54,20 +56,20 @@ func (r *retries) isRetry(a *arrival) (retry bool) {
 	return retry
 }
 
-func (r *retries) withoutLapsed(due []time.Time, now time.Time) []time.Time {
-	for len(due) > 0 && now.Sub(due[0]) > patience {
+func (r *retryDetector) withoutExpired(due []time.Time, now time.Time) []time.Time {
+	for len(due) > 0 && now.Sub(due[0]) > retryWindow {
 		due, r.expected = due[1:], r.expected-1
 	}
 	return due
 }
 
-func (r *retries) prune(now time.Time) {
+func (r *retryDetector) prune(now time.Time) {
 	if now.Before(r.nextPrune) {
 		return
 	}
-	r.nextPrune = now.Add(patience)
+	r.nextPrune = now.Add(retryWindow)
 	for key, due := range r.due {
-		r.due[key] = r.withoutLapsed(due, now)
+		r.due[key] = r.withoutExpired(due, now)
 	}
 	maps.DeleteFunc(r.due, func(_ uint64, due []time.Time) bool { return len(due) == 0 })
 }

@@ -1,4 +1,9 @@
-// Package replay puts the writes in audit logs to policies, on the logs' own clock.
+// Package replay decides the writes in audit logs under some policies, with the webhook's
+// own code and on the logs' own clock.
+//
+// It makes two passes. The first reads the logs, matches each write, and sorts those that
+// cost something by their time. The second charges them in that order, and counts the use
+// of each budget for the Report.
 package replay
 
 import (
@@ -19,7 +24,7 @@ import (
 
 // Options says what to replay.
 type Options struct {
-	// Policies and Logs are paths, with - for standard input. That is also the log if there is none.
+	// Policies and Logs are paths, with - for standard input. With no Logs, the log is standard input.
 	Policies, Logs []string
 	// Namespace is for a RateLimitPolicy that names none.
 	Namespace string
@@ -62,7 +67,7 @@ func Run(command *cobra.Command, o Options) (*policyfile.Set, *Report, error) {
 
 	bar := progress.Count(command.ErrOrStderr(), "Replaying", r.sorter.total)
 	defer bar.Finish()
-	if err := r.sorter.each(func(a *arrival) error { bar.Add(1); return r.decide(a) }); err != nil {
+	if err := r.sorter.each(func(a *pendingWrite) error { bar.Add(1); return r.decide(a) }); err != nil {
 		return nil, nil, err
 	}
 	return set, r.report(), nil

@@ -21,9 +21,9 @@ const (
 // and a cloud may export them newest first or in no order at all. So that memory
 // does not grow with the logs, the sorter keeps sorted runs in a temporary file.
 type sorter struct {
-	newest []*arrival
-	bytes  int
-	total  int
+	unsorted []*pendingWrite
+	bytes    int
+	total    int
 
 	file *os.File
 	runs []*run
@@ -32,23 +32,23 @@ type sorter struct {
 
 // A run is a sorted series of writes.
 type run struct {
-	head *arrival
+	head *pendingWrite
 	// next returns nil at the end.
-	next func() (*arrival, error)
+	next func() (*pendingWrite, error)
 }
 
-// compareArrivals makes the copies of one event neighbours.
-func compareArrivals(a, b *arrival) int {
+// compareWrites sorts by time and then by audit ID, so that the copies of one event end up next to each other.
+func compareWrites(a, b *pendingWrite) int {
 	if order := a.At.Compare(b.At); order != 0 {
 		return order
 	}
 	return cmp.Or(strings.Compare(a.AuditID, b.AuditID), cmp.Compare(a.Number, b.Number))
 }
 
-func (s *sorter) add(a *arrival) error {
+func (s *sorter) add(a *pendingWrite) error {
 	a.Number = s.total
-	s.newest, s.bytes, s.total = append(s.newest, a), s.bytes+a.size(), s.total+1
-	if len(s.newest) < maxRunLength && s.bytes < maxRunBytes {
+	s.unsorted, s.bytes, s.total = append(s.unsorted, a), s.bytes+a.size(), s.total+1
+	if len(s.unsorted) < maxRunLength && s.bytes < maxRunBytes {
 		return nil
 	}
 	if err := s.spill(); err != nil {
@@ -64,10 +64,10 @@ func (s *sorter) spill() (err error) {
 		}
 		_ = os.Remove(s.file.Name()) // so that an interrupt leaves nothing behind; on Windows, close removes it
 	}
-	slices.SortFunc(s.newest, compareArrivals)
+	slices.SortFunc(s.unsorted, compareWrites)
 	buffered := bufio.NewWriterSize(s.file, 64<<10)
 	encoder := gob.NewEncoder(buffered)
-	for _, a := range s.newest {
+	for _, a := range s.unsorted {
 		if err := encoder.Encode(a); err != nil {
 			return err
 		}
@@ -80,24 +80,24 @@ func (s *sorter) spill() (err error) {
 		return err
 	}
 
-	decoder, left := gob.NewDecoder(io.NewSectionReader(s.file, start, s.end-start)), len(s.newest)
-	s.runs = append(s.runs, &run{next: func() (*arrival, error) {
+	decoder, left := gob.NewDecoder(io.NewSectionReader(s.file, start, s.end-start)), len(s.unsorted)
+	s.runs = append(s.runs, &run{next: func() (*pendingWrite, error) {
 		if left--; left < 0 {
 			return nil, nil
 		}
-		a := &arrival{}
+		a := &pendingWrite{}
 		return a, decoder.Decode(a)
 	}})
-	s.newest, s.bytes = nil, 0
+	s.unsorted, s.bytes = nil, 0
 	return nil
 }
 
 // each visits every write, in order.
-func (s *sorter) each(visit func(*arrival) error) (err error) {
-	slices.SortFunc(s.newest, compareArrivals)
-	inMemory := &run{next: func() (a *arrival, _ error) {
-		if len(s.newest) > 0 {
-			a, s.newest = s.newest[0], s.newest[1:]
+func (s *sorter) each(visit func(*pendingWrite) error) (err error) {
+	slices.SortFunc(s.unsorted, compareWrites)
+	inMemory := &run{next: func() (a *pendingWrite, _ error) {
+		if len(s.unsorted) > 0 {
+			a, s.unsorted = s.unsorted[0], s.unsorted[1:]
 		}
 		return a, nil
 	}}
@@ -129,7 +129,7 @@ func (s *sorter) each(visit func(*arrival) error) (err error) {
 	return nil
 }
 
-func compareRuns(a, b *run) int { return compareArrivals(a.head, b.head) }
+func compareRuns(a, b *run) int { return compareWrites(a.head, b.head) }
 
 func (s *sorter) close() {
 	if s.file != nil {

@@ -79,7 +79,7 @@ func (u *usage) add(m *admission.Charge, now time.Time, retry bool) {
 	}
 	elapsed := now.Sub(u.start)
 	for elapsed/u.column >= columns {
-		u.widen()
+		u.widenColumns()
 	}
 
 	var space [256]byte
@@ -88,7 +88,7 @@ func (u *usage) add(m *admission.Charge, now time.Time, retry bool) {
 	b := u.budgets[id]
 	if b == nil {
 		if len(u.budgets) >= maxBudgets {
-			u.dropLesserHalf()
+			u.dropLeastUsedHalf()
 		}
 		b = &budgetUsage{id: id, budget: budget, order: len(u.budgets) + u.dropped}
 		u.budgets[id] = b
@@ -127,7 +127,7 @@ func (b *budgetUsage) slide(now, period time.Duration, asked cost) cost {
 	return b.inRecent
 }
 
-func (u *usage) widen() {
+func (u *usage) widenColumns() {
 	u.column *= 2
 	for _, b := range u.budgets {
 		var wider [columns]uint32
@@ -144,7 +144,7 @@ func (u *usage) worstFirst() []*budgetUsage {
 	})
 }
 
-func (u *usage) dropLesserHalf() {
+func (u *usage) dropLeastUsedHalf() {
 	for _, b := range u.worstFirst()[maxBudgets/2:] {
 		delete(u.budgets, b.id)
 		u.dropped++

@@ -15,9 +15,9 @@ import (
 // maxNamesSize bounds what is kept of one write for each policy. Real names are a few hundred bytes.
 const maxNamesSize = 64 << 10
 
-// An arrival is what is kept of a write between its assessment and its turn to be
+// A pendingWrite is what is kept of a write between its assessment and its turn to be
 // charged. Its fields are exported for gob.
-type arrival struct {
+type pendingWrite struct {
 	At      time.Time
 	AuditID string
 	Number  int // in the order of reading
@@ -46,15 +46,15 @@ type eviction struct {
 }
 
 type charge struct {
-	Policy        int // its place in the set
+	Policy        int // an index into the set's policies
 	Budget        policy.Budget
 	Override, Key string
 	Limit         limiter.Limit
 	Cost          int
 }
 
-func newArrival(e *auditlog.Event, w *policy.Write, assessment *admission.Assessment, places map[*policy.Policy]int) *arrival {
-	a := &arrival{
+func newPendingWrite(e *auditlog.Event, w *policy.Write, assessment *admission.Assessment, policyIndex map[*policy.Policy]int) *pendingWrite {
+	a := &pendingWrite{
 		At: w.At.UTC(), AuditID: e.AuditID, User: w.User, Namespace: w.Namespace, Name: w.Name, Operation: w.Operation, Resource: w.Resource,
 		Owner: w.Owner(), Unnamed: e.Object.Name == "", Exemption: assessment.Exemption,
 	}
@@ -66,13 +66,13 @@ func newArrival(e *auditlog.Event, w *policy.Write, assessment *admission.Assess
 	}
 	for i := range assessment.Charges {
 		c := &assessment.Charges[i]
-		a.Charges = append(a.Charges, charge{places[c.Policy], c.Budget, c.Override, c.Key, c.Limit, c.Cost})
+		a.Charges = append(a.Charges, charge{policyIndex[c.Policy], c.Budget, c.Override, c.Key, c.Limit, c.Cost})
 	}
 	return a
 }
 
 // restore returns the write and its assessment, as far as charging needs them.
-func (a *arrival) restore(policies []*policy.Policy) (*policy.Write, *admission.Assessment) {
+func (a *pendingWrite) restore(policies []*policy.Policy) (*policy.Write, *admission.Assessment) {
 	w := &policy.Write{
 		At: a.At, User: a.User, Namespace: a.Namespace, Name: a.Name, Operation: a.Operation, Resource: a.Resource, Object: &policy.Object{Owner: a.Owner},
 	}
@@ -90,7 +90,7 @@ func (a *arrival) restore(policies []*policy.Policy) (*policy.Write, *admission.
 }
 
 // namesSize is the length of the text that the write's client and its log chose.
-func (a *arrival) namesSize() int {
+func (a *pendingWrite) namesSize() int {
 	size := len(a.AuditID) + len(a.User) + len(a.Namespace) + len(a.Name) + len(a.Owner.Kind) + len(a.Owner.Name) +
 		len(a.Resource.Group) + len(a.Resource.Name) + len(a.Resource.Subresource)
 	for _, v := range a.Eviction {
@@ -99,12 +99,12 @@ func (a *arrival) namesSize() int {
 	return size
 }
 
-func (a *arrival) isTooLarge() bool {
+func (a *pendingWrite) isTooLarge() bool {
 	return a.namesSize() > maxNamesSize || slices.ContainsFunc(a.Charges, func(c charge) bool { return len(c.Key) > maxNamesSize })
 }
 
-// size is roughly the memory that the arrival takes.
-func (a *arrival) size() int {
+// size is roughly the memory that the pendingWrite takes.
+func (a *pendingWrite) size() int {
 	const perCharge = 200
 	size := a.namesSize()
 	for _, c := range a.Charges {

@@ -1,4 +1,5 @@
 // Package simulate is the command that replays audit logs through policies.
+// It has only the flags. The package replay does the work.
 package simulate
 
 import (

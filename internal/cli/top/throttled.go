@@ -19,13 +19,14 @@ import (
 )
 
 type throttled struct {
-	Items    []item `json:"items"`
-	Lockouts []shut `json:"lockouts,omitempty"`
+	Items    []item          `json:"items"`
+	Lockouts []policyLockout `json:"lockouts,omitempty"`
 	// Live has what the status does not show: budgets that hold writes, and those of
 	// cluster policies that the user may not read.
 	Live []live.Budget `json:"live,omitempty"`
 
-	nobody string
+	// emptyMessage is printed in place of a table that has no rows.
+	emptyMessage string
 }
 
 type item struct {
@@ -34,7 +35,7 @@ type item struct {
 	v1alpha1.ThrottledKey
 }
 
-type shut struct {
+type policyLockout struct {
 	Policy string `json:"policy"`
 	v1alpha1.Lockout
 }
@@ -48,20 +49,20 @@ func collectThrottled(command *cobra.Command, cluster *cli.Cluster) (*throttled,
 	if err != nil {
 		return nil, err
 	}
-	var unread string // why the cluster policies are left out, if they are
-	policies, err := cluster.Policies(command.Context(), reader, namespace, func(message string) { unread = message })
+	var whyUnread string // This is empty unless the cluster policies could not be read.
+	policies, err := cluster.Policies(command.Context(), reader, namespace, func(message string) { whyUnread = message })
 	if err != nil {
 		return nil, err
 	}
 
-	r := &throttled{Items: []item{}, nobody: "Nobody has been throttled."}
+	r := &throttled{Items: []item{}, emptyMessage: "Nobody has been throttled."}
 	if !cluster.AllNamespaces {
-		r.nobody = "Nobody has been throttled in namespace " + display.Name(namespace) + ". Add -A for every namespace."
+		r.emptyMessage = "Nobody has been throttled in namespace " + display.Name(namespace) + ". Add -A for every namespace."
 	}
 	r.addStatus(policies, func(in string) bool { return cluster.AllNamespaces || !explicit || in == "" || in == namespace })
 
 	holds := func(p cli.Stored) bool { return p.Spec.Algorithm == v1alpha1.LeakyBucket && p.Enforces() }
-	if unread == "" && !slices.ContainsFunc(policies, holds) {
+	if whyUnread == "" && !slices.ContainsFunc(policies, holds) {
 		return r, nil
 	}
 	if cluster.AllNamespaces {
@@ -69,16 +70,16 @@ func collectThrottled(command *cobra.Command, cluster *cli.Cluster) (*throttled,
 	}
 	answer, err := ask.Ask(command.Context(), cluster, namespace, live.Question{Throttled: true})
 	if err != nil {
-		cli.Warn(command, cmp.Or(unread, "writes that are held are left out")+"; "+err.Error())
-		r.nobody = "The policies that you can read show nobody who has been refused."
+		cli.Warn(command, cmp.Or(whyUnread, "writes that are held are left out")+"; "+err.Error())
+		r.emptyMessage = "The policies that you can read show nobody who has been refused."
 		return r, nil //nolint:nilerr // the statuses are still worth showing
 	}
 	r.Live = slices.DeleteFunc(answer.Budgets, func(b live.Budget) bool {
 		isRead := slices.ContainsFunc(policies, func(p cli.Stored) bool { return p.Key() == b.Policy })
 		return b.HeldSeconds == 0 && isRead || b.Spans && b.User == "" && b.WaitSeconds == 0
 	})
-	if unread != "" {
-		r.nobody = "No writer of namespace " + display.Name(namespace) + " has been over a limit of its own. A budget that several tenants share shows only while it is spent."
+	if whyUnread != "" {
+		r.emptyMessage = "No writer of namespace " + display.Name(namespace) + " has been over a limit of its own. A budget that several tenants share shows only while it is spent."
 	}
 	sortBudgets(r.Live)
 	return r, nil
@@ -89,7 +90,7 @@ func (r *throttled) addStatus(policies []cli.Stored, shows func(namespace string
 		for _, lockout := range p.Status.Lockouts {
 			if shows(lockout.Namespace) {
 				lockout.Predicted = lockout.Predicted || p.Spec.Mode != v1alpha1.ModeEnforce
-				r.Lockouts = append(r.Lockouts, shut{p.Key(), lockout})
+				r.Lockouts = append(r.Lockouts, policyLockout{p.Key(), lockout})
 			}
 		}
 		mode := p.Mode

@@ -1,4 +1,5 @@
 // Package top is the command that shows who is being throttled, and who uses how much.
+// It reads the first from the statuses of the policies, and asks the running Sluice for the rest.
 package top
 
 import (
@@ -85,7 +86,7 @@ func (o *options) print(command *cobra.Command, out io.Writer) error {
 		return err
 	}
 	if len(found.Items)+len(found.Lockouts)+len(found.Live) == 0 && o.output == "" {
-		command.PrintErrln(found.nobody)
+		command.PrintErrln(found.emptyMessage)
 		return nil
 	}
 	return o.output.Print(out, found)

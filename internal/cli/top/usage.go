@@ -40,7 +40,7 @@ func collectUsage(command *cobra.Command, cluster *cli.Cluster) (*usage, error) 
 	return &usage{answer, namespace}, nil
 }
 
-// sortBudgets puts first the budgets that are nearest to their limit, now and then at their peak.
+// sortBudgets sorts by the share of its limit that a budget uses now, and then by the share at its peak.
 func sortBudgets(budgets []live.Budget) {
 	share := func(amount int, b *live.Budget) float64 { return float64(amount) / float64(max(1, b.Limit)) }
 	slices.SortFunc(budgets, func(a, b live.Budget) int {

@@ -20,7 +20,8 @@ import (
 	"sluice.dev/sluice/internal/policy/diagnosis"
 )
 
-// check adds what the Ready conditions would say to what the API server would.
+// check reports the problems for which the API server would refuse a manifest, and adds
+// those that Sluice would show in a Ready condition.
 func check(set *policyfile.Set, refused []policyfile.Problem, exemptions *exemption.Table, now time.Time) (*report, error) {
 	r := &report{Policies: len(set.Policies), Grants: len(set.Grants), Skipped: len(set.Skipped), Problems: []problem{}}
 	for _, p := range refused {
@@ -84,7 +85,8 @@ func (r *report) unlistedGroups(set *policyfile.Set, resources []*metav1.APIReso
 	return unlisted
 }
 
-// checkGrant takes a nil policy if the files do not have it. The cluster still may.
+// checkGrant checks a grant against its policy. That is nil if the files do not have it,
+// which is only a warning, because the cluster may.
 func (r *report) checkGrant(g policyfile.Grant, p *policy.Policy, now time.Time) {
 	if at := g.Spec.ExpiresAt; at != nil && !now.Before(at.Time) {
 		r.add(severityWarning, g.Problem("spec.expiresAt", "The grant has expired, so Sluice would delete it."))

@@ -1,4 +1,6 @@
 // Package validate is the command that checks policy files with no cluster.
+// The package policyfile finds what the API server would refuse. This one adds what the
+// Ready condition would say.
 package validate
 
 import (
