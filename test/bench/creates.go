@@ -43,6 +43,9 @@ func benchCreates(ctx context.Context, c *cluster.Cluster) error {
 	if err := errors.Join(apply(ctx, c, counting[0]), apply(ctx, c, counting[1]), register(ctx, c, p)); err != nil {
 		return err
 	}
+	if err := errors.Join(awaitPeerCall(ctx, c, writers["floor"]), awaitPeerCall(ctx, c, writers["condition"])); err != nil {
+		return err
+	}
 	if err := errors.Join(
 		compare(ctx, "A create through the API server", "ms", creates, creating("Sluice", "sluice"), creating("the floor as the webhook", "floor"),
 			creating("the floor, behind Sluice's match condition", "condition"), creating("no webhook", "none")),
@@ -64,7 +67,8 @@ func benchCreates(ctx context.Context, c *cluster.Cluster) error {
 
 // benchRefusals shows whether a flood that is refused costs the API server less than one that is stored.
 func benchRefusals(ctx context.Context, c *cluster.Cluster) error {
-	if _, err := startDialledDirectly(ctx, c); err != nil {
+	replica, err := startDialledDirectly(ctx, c)
+	if err != nil {
 		return err
 	}
 	writers, err := addWriters(ctx, c, refusing, admitting, "none")
@@ -80,7 +84,7 @@ func benchRefusals(ctx context.Context, c *cluster.Cluster) error {
 	const callers = 4
 	return compare(ctx, "The API server's CPU for a create", "µs", 11,
 		cpuPerCall("refused by Sluice", apiServer, callers, func() error { return refused(writers[refusing].Create(ctx)) }),
-		cpuPerCall("admitted by Sluice, and stored", apiServer, callers, func() error { return writers[admitting].Create(ctx) }),
+		countedBy(replica, cpuPerCall("admitted by Sluice, and stored", apiServer, callers, func() error { return writers[admitting].Create(ctx) }), admitting+"/creates"),
 		cpuPerCall("stored with no webhook", apiServer, callers, func() error { return writers["none"].Create(ctx) }))
 }
 
@@ -127,6 +131,30 @@ func spareAllBut(c *cluster.Cluster, namespaces ...string) error {
 	_, err := c.Run("", "kubectl", "patch", "validatingwebhookconfiguration", cluster.Release, "--type=json", "--patch",
 		`[{"op":"add","path":"/webhooks/0/namespaceSelector/matchLabels","value":{"webhook":"sluice"}}]`)
 	return err
+}
+
+// awaitPeerCall waits until the API server calls the peer's webhook for a writer's creates.
+func awaitPeerCall(ctx context.Context, c *cluster.Cluster, writer *cluster.Writer) error {
+	calls := func() (float64, error) {
+		scrape, err := c.Core.CoreV1().RESTClient().Get().AbsPath("/metrics").DoRaw(ctx)
+		if err != nil {
+			return 0, err
+		}
+		return cluster.SumOf(string(scrape), "apiserver_admission_webhook_request_total", peerWebhook)
+	}
+	before, err := calls()
+	if err != nil {
+		return err
+	}
+	return cluster.Await(ctx, func() error {
+		if err := writer.Create(ctx); err != nil {
+			return err
+		}
+		if after, err := calls(); err != nil || after > before {
+			return err
+		}
+		return errors.New("the peer's webhook is not called for a create in " + writer.Namespace)
+	})
 }
 
 // register puts the floor in front of two namespaces: one plainly, and one behind

@@ -47,15 +47,20 @@ func peakWith(ctx context.Context, c *cluster.Cluster, buckets int) error {
 		return err
 	}
 
-	var users atomic.Int64
+	var users, repeats, refusals atomic.Int64
 	newUsers := func(length time.Duration) error {
 		_, _, err := repeat(8, length, func(int) func(int) error {
 			return func(n int) error {
 				review := cluster.Review(admitting, fmt.Sprint("system:serviceaccount:team-a:runner-", users.Add(1)), "")
-				_, err := caller.Post(review)
-				if err == nil && n%8 == 0 {
-					_, err = caller.Post(review) // which is refused
+				admitted, err := caller.Post(review)
+				if err := expect(true, admitted, err); err != nil || n%8 != 0 {
+					return err
 				}
+				// A second write is refused, unless the first one's bucket has just been evicted.
+				if admitted, err = caller.Post(review); err == nil && !admitted {
+					refusals.Add(1)
+				}
+				repeats.Add(1)
 				return err
 			}
 		})
@@ -91,7 +96,17 @@ func peakWith(ctx context.Context, c *cluster.Cluster, buckets int) error {
 	held, heldErr := replica.Metric("sluice_buckets")
 	saved, savedErr := replica.Metric("sluice_checkpoint_bytes")
 	peak, peakErr := replica.PeakMemory()
-	fmt.Printf("\nWith %.0f of %d buckets, a checkpoint of %.0f KiB and reviews of 1 and 12 MB: peak memory %d MiB; a new user took %v of CPU\n",
-		held, buckets, saved/1024, peak>>20, perUser.Round(time.Microsecond))
+	fmt.Printf("\nWith %.0f of %d buckets, a checkpoint of %.0f KiB and reviews of 1 and 12 MB: peak memory %d MiB, with a limit of %d MiB; a new user took %v of CPU\n",
+		held, buckets, saved/1024, peak>>20, replica.MemoryLimit>>20, perUser.Round(time.Microsecond))
+	// One eviction frees a few percent of the table.
+	if held < 0.9*float64(buckets) {
+		err = errors.Join(err, errors.New("the table of buckets was not full"))
+	}
+	if saved == 0 {
+		err = errors.Join(err, errors.New("no checkpoint was saved"))
+	}
+	if refusals.Load() < repeats.Load()*99/100 {
+		err = errors.Join(err, fmt.Errorf("only %d of %d writes over the limit were refused", refusals.Load(), repeats.Load()))
+	}
 	return errors.Join(err, heldErr, savedErr, peakErr, c.Client.Delete(ctx, p))
 }

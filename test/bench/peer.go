@@ -32,6 +32,7 @@ import (
 const (
 	peerCommand = "serve-peer"
 	peerName    = "peer.default.svc"
+	peerWebhook = "peer.example.com"
 
 	floorPath     = "/floor"
 	admissionPath = "/admission"
@@ -119,7 +120,7 @@ func (p *peer) registration(path, namespace, resource string, conditions ...admi
 	return &admissionv1.ValidatingWebhookConfiguration{
 		ObjectMeta: metav1.ObjectMeta{GenerateName: "peer-"},
 		Webhooks: []admissionv1.ValidatingWebhook{{
-			Name: "peer.example.com", AdmissionReviewVersions: []string{"v1"}, SideEffects: new(admissionv1.SideEffectClassNone),
+			Name: peerWebhook, AdmissionReviewVersions: []string{"v1"}, SideEffects: new(admissionv1.SideEffectClassNone),
 			ClientConfig: admissionv1.WebhookClientConfig{
 				CABundle: p.ca, Service: &admissionv1.ServiceReference{Namespace: "default", Name: "peer", Port: new(int32(p.port)), Path: &path},
 			},

@@ -51,6 +51,22 @@ func expectCounted(replica *cluster.Replica, policy string, least float64) error
 	return err
 }
 
+// countedBy makes each sample fail unless all of some policies have admitted a write during it.
+func countedBy(replica *cluster.Replica, timed contender, policies ...string) contender {
+	return contender{timed.name, func() (float64, error) {
+		before, err := replica.Scrape()
+		if err != nil {
+			return 0, err
+		}
+		sample, err := timed.measure()
+		for _, policy := range policies {
+			counted, readErr := cluster.SumOf(before, "sluice_decisions_total", policy, "admitted")
+			err = errors.Join(err, readErr, expectCounted(replica, policy, counted+1))
+		}
+		return sample, err
+	}}
+}
+
 // A scope makes the policy of a team, which matches only that team's writes.
 type scope func(team string) *v1alpha1.RateLimitPolicy
 

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"sluice.dev/sluice/internal/testkit/testproc"
@@ -60,6 +61,9 @@ func benchSimulate(ctx context.Context) error {
 			}
 			if process.ExitCode() != 0 {
 				return 0, errors.New(process.Log())
+			}
+			if want := fmt.Sprintf("Events: %d. Writes replayed: %d.", log.events, log.events/log.writeEvery); !strings.Contains(process.Log(), want) {
+				return 0, fmt.Errorf("simulate did not print %q, but: %.200s", want, process.Log())
 			}
 			return float64(log.events) / time.Since(began).Seconds() / 1e3, nil
 		}})

@@ -173,6 +173,7 @@ func (s *soakRun) sample(minute int) error {
 
 func (s *soakRun) check(ctx context.Context) error {
 	err := errors.Join(s.cluster.AwaitReady(ctx, s.requests.RateLimitPolicy), s.cluster.AwaitReady(ctx, s.bytes.RateLimitPolicy), s.flood())
+	err = errors.Join(err, expectCounted(s.replica, s.churn.Namespace+"/"+s.churn.Name, 1))
 	for _, p := range []*steadyPolicy{s.requests, s.bytes, s.locked} {
 		for user := range p.admitted {
 			if got := p.admitted[user].Load(); got != p.due {

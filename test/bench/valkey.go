@@ -16,7 +16,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
 
-	"sluice.dev/sluice/internal/server/failover"
+	"sluice.dev/sluice/internal/counts"
 	"sluice.dev/sluice/internal/testkit/testproc"
 	"sluice.dev/sluice/limiter"
 	"sluice.dev/sluice/limiter/valkey"
@@ -39,13 +39,13 @@ func benchValkey(ctx context.Context) error {
 	defer server.Kill()
 
 	// This is the store as sluice serve wraps it.
-	shared, err := valkey.New(valkey.Options{URL: "valkey://" + testproc.Address(port), Installation: "bench", Timeout: failover.Timeout})
+	shared, err := valkey.New(valkey.Options{URL: "valkey://" + testproc.Address(port), Installation: "bench", Timeout: counts.SharedTimeout})
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	store := failover.New(shared, limiter.NewMemory(limiter.MemoryOptions{}), logr.Discard())
+	store := counts.NewFailover(shared, limiter.NewMemory(limiter.MemoryOptions{}), logr.Discard())
 	go store.Run(ctx)
 	if err := awaitShared(ctx, store); err != nil {
 		return err
@@ -58,35 +58,41 @@ func benchValkey(ctx context.Context) error {
 	for _, work := range []struct {
 		title               string
 		limits, limit, keys int
+		admitted            bool
 	}{
-		{"one limit", 1, 100_000, 10_000}, {"three limits", 3, 100_000, 10_000}, {"a client that is already refused", 1, 1, 1},
+		{"one limit", 1, 100_000, 10_000, true}, {"three limits", 3, 100_000, 10_000, true}, {"a client that is already refused", 1, 1, 1, false},
 	} {
 		groups := []string{work.title, "second", "third"}[:work.limits]
 		key := func() string { return strconv.Itoa(rand.IntN(work.keys)) }
-		check := func(admitted bool, err error) error { return expect(true, admitted || work.limit == 1, err) }
-		err := compare(ctx, "Valkey, 64 callers, "+work.title, "k/s", 7,
-			rate("Sluice", 1e3, valkeyCallers, time.Second, func(int) func(int) error {
-				checks := make([]limiter.Check, len(groups))
-				return func(int) error {
-					for i, group := range groups {
-						checks[i] = limiter.Check{Group: group, Key: key(), Limit: limiter.Limit{Requests: work.limit, Period: 24 * time.Hour}}
-					}
-					verdict, err := store.Take(ctx, checks, 1)
-					return check(verdict.Admitted(), err)
+		ourCaller := func(want bool) func(int) error {
+			checks := make([]limiter.Check, len(groups))
+			return func(int) error {
+				for i, group := range groups {
+					checks[i] = limiter.Check{Group: group, Key: key(), Limit: limiter.Limit{Requests: work.limit, Period: 24 * time.Hour}}
 				}
-			}),
-			rate("redis_rate", 1e3, valkeyCallers, time.Second, func(int) func(int) error {
-				return func(int) error {
-					for _, group := range groups {
-						result, err := peer.Allow(ctx, group+key(), redis_rate.Limit{Rate: work.limit, Burst: work.limit, Period: 24 * time.Hour})
-						if err := check(err == nil && result.Allowed == 1, err); err != nil {
-							return err
-						}
+				verdict, err := store.Take(ctx, checks, 1)
+				return expect(want, verdict.Admitted(), err)
+			}
+		}
+		peerCaller := func(want bool) func(int) error {
+			return func(int) error {
+				for _, group := range groups {
+					result, err := peer.Allow(ctx, group+key(), redis_rate.Limit{Rate: work.limit, Burst: work.limit, Period: 24 * time.Hour})
+					if err := expect(want, err == nil && result.Allowed == 1, err); err != nil {
+						return err
 					}
-					return nil
 				}
-			}))
-		if err != nil {
+				return nil
+			}
+		}
+		// The first call is always admitted. It spends all of a limit of one.
+		if err := errors.Join(ourCaller(true)(0), peerCaller(true)(0)); err != nil {
+			return err
+		}
+		if err := compare(ctx, "Valkey, 64 callers, "+work.title, "k/s", 7,
+			rate("Sluice", 1e3, valkeyCallers, time.Second, func(int) func(int) error { return ourCaller(work.admitted) }),
+			rate("redis_rate", 1e3, valkeyCallers, time.Second, func(int) func(int) error { return peerCaller(work.admitted) }),
+		); err != nil {
 			return err
 		}
 	}
@@ -96,7 +102,7 @@ func benchValkey(ctx context.Context) error {
 	return benchFreeze(ctx, store, server)
 }
 
-func awaitShared(ctx context.Context, store *failover.Store) error {
+func awaitShared(ctx context.Context, store *counts.Failover) error {
 	return cluster.Await(ctx, func() error {
 		if !store.Tried() || store.Down() {
 			return errors.New("the store is not connected")
@@ -106,7 +112,7 @@ func awaitShared(ctx context.Context, store *failover.Store) error {
 }
 
 // benchFreeze times the decisions that meet a frozen server.
-func benchFreeze(ctx context.Context, store *failover.Store, server *testproc.Process) error {
+func benchFreeze(ctx context.Context, store *counts.Failover, server *testproc.Process) error {
 	slowest := func() (float64, error) {
 		longest := make([]time.Duration, valkeyCallers)
 		var group errgroup.Group
@@ -129,6 +135,9 @@ func benchFreeze(ctx context.Context, store *failover.Store, server *testproc.Pr
 		server.Signal(syscall.SIGSTOP)
 		defer server.Signal(syscall.SIGCONT)
 		first, err := slowest()
+		if err == nil && !store.Down() {
+			err = errors.New("the store has not noticed that the server is frozen")
+		}
 		next, nextErr := slowest()
 		known = append(known, next)
 		return first, errors.Join(err, nextErr)

@@ -6,6 +6,8 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -64,16 +66,18 @@ func benchWebhook(ctx context.Context, c *cluster.Cluster) error {
 		return err
 	}
 
-	measure := func(title string, review []byte, others ...contender) error {
+	measure := func(title string, review []byte, policies []string, others ...contender) error {
 		return compare(ctx, fmt.Sprintf("Server CPU for a review of %d bytes from 16 clients, %s", len(review), title), "µs", 11, append([]contender{
-			reviewCPU("Sluice", replica.PID(), sluice, review, true),
+			countedBy(replica, reviewCPU("Sluice", replica.PID(), sluice, review, true), policies...),
 			reviewCPU("admission.Webhook with x/time/rate", p.PID(), p.caller(admissionPath), review, true),
 			reviewCPU("the floor", p.PID(), p.caller(floorPath), review, true),
 		}, others...)...)
 	}
+	onlyByUser := []string{admitting + "/" + byUser.Name}
 	if err := errors.Join(
-		measure("a create under one policy by user", podReview, reviewCPU("Sluice, refusing", replica.PID(), sluice, refusedReview, false)),
-		measure("a create under one policy by user", largeReview), measure("an update under one policy by user", asUpdate(podReview)),
+		measure("a create under one policy by user", podReview, onlyByUser, reviewCPU("Sluice, refusing", replica.PID(), sluice, refusedReview, false)),
+		measure("a create under one policy by user", largeReview, onlyByUser),
+		measure("an update under one policy by user", asUpdate(podReview), onlyByUser),
 		c.Client.Delete(ctx, byUser),
 	); err != nil {
 		return err
@@ -84,20 +88,21 @@ func benchWebhook(ctx context.Context, c *cluster.Cluster) error {
 		Name: "memory", Expression: "object.spec.containers.exists(c, has(c.resources.limits) && 'memory' in c.resources.limits)",
 	}}
 	if err := errors.Join(
-		apply(ctx, c, byContent), measure("a create under a CEL condition", podReview), expectCounted(replica, byContent.Name, 1), c.Client.Delete(ctx, byContent),
+		apply(ctx, c, byContent), measure("a create under a CEL condition", podReview, []string{byContent.Name}), c.Client.Delete(ctx, byContent),
 	); err != nil {
 		return err
 	}
 
 	// The limits that a Pod's create meets are raised, so that every review is admitted.
 	values := []string{"storageAbove=1536Mi"}
-	for name, limit := range map[string]int{"creates": 1_000_000, "pod-churn": 1_000_000, "bytes": 976, "storage-brake": 976} {
+	limits := map[string]int{"creates": 1_000_000, "pod-churn": 1_000_000, "bytes": 976, "storage-brake": 976}
+	for name, limit := range limits {
 		values = append(values, fmt.Sprintf("policies.%[1]s.limit=%[2]d,policies.%[1]s.burst=%[2]d,policies.%[1]s.period=1s", name, limit))
 	}
 	if _, err := incident.EnforcePolicies(ctx, c, values...); err != nil {
 		return err
 	}
-	return measure("a create under the starting policies", podReview)
+	return measure("a create under the starting policies", podReview, slices.Sorted(maps.Keys(limits)))
 }
 
 // asUpdate turns the review of a create into that of an update which changes nothing.
