@@ -49,9 +49,6 @@ func (c *compiler) Reconcile(ctx context.Context, _ reconcile.Request) (reconcil
 	}
 	previous := ptr.Deref(c.State.compiled.Load(), compiled{})
 	next := &compiled{exemptions: previous.exemptions, objects: make(map[types.UID]objectFacts, len(objects))}
-	if apiGroups != c.apiGroups {
-		c.apiGroups, next.exemptions = apiGroups, exemption.NewTable(c.Protection, *apiGroups)
-	}
 
 	var loaded health.Versions
 	track := func(object *metav1.ObjectMeta, conditions []metav1.Condition, version health.Versions) {
@@ -78,6 +75,13 @@ func (c *compiler) Reconcile(ctx context.Context, _ reconcile.Request) (reconcil
 		track(&object.ObjectMeta, object.Status.Conditions, version)
 	}
 
+	// No policy may act, or be Ready, before the labels that it reads are there.
+	if err := c.KeepLabels(ctx, policy.NamespaceLabelKeysOf(policies)); err != nil {
+		return reconcile.Result{}, err
+	}
+	if apiGroups != c.apiGroups {
+		c.apiGroups, next.exemptions = apiGroups, exemption.NewTable(c.Protection, *apiGroups)
+	}
 	c.Lockouts.Load(lockouts)
 	next.policies = policy.NewSnapshot(policies, grants...)
 	c.publish(&previous, next)

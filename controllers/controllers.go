@@ -60,6 +60,8 @@ type Options struct {
 	Namespace, Configuration string
 	Protection               exemption.Protection
 	NamespaceLabels          policy.NamespaceLabels
+	// KeepLabels returns once NamespaceLabels has these keys for every namespace.
+	KeepLabels func(context.Context, policy.NamespaceLabelKeys) error
 
 	Replicas   *health.Replicas
 	Stats      *stats.Table

@@ -109,7 +109,8 @@ func newRig(api client.Client) *rig {
 	r.Options = &Options{
 		Client: api, State: &State{}, Namespace: "sluice-system", Configuration: "sluice",
 		Protection: exemption.DefaultProtection(), NamespaceLabels: policy.BareNamespace,
-		Replicas: (&healthtest.Cluster{}).NewReplica("own", r.clock), Stats: stats.NewTable(r.clock, logr.Discard()),
+		KeepLabels: func(context.Context, policy.NamespaceLabelKeys) error { return nil },
+		Replicas:   (&healthtest.Cluster{}).NewReplica("own", r.clock), Stats: stats.NewTable(r.clock, logr.Discard()),
 		APIServers: r.servers, Lockouts: &lockout.Tracker{}, Router: webhookpath.NewRouter(r.clock),
 		Event:  func(_ *policy.Policy, _, message string) { r.events = append(r.events, message) },
 		Forget: func(string) {}, Draining: func() bool { return false }, Clock: r.clock, Intervals: timing.Default(),

@@ -21,8 +21,10 @@ import (
 // pageSize bounds what one list request can make Sluice hold.
 const pageSize = 25
 
-// listTimeout bounds the request for one page.
-const listTimeout = 10 * time.Second
+// listTimeout bounds the request for one page. It is the API server's own default.
+// A busy one takes over 10 s for a page of padded objects, and with a shorter
+// timeout the list would never end.
+const listTimeout = time.Minute
 
 // trim drops the metadata that can be large and that Sluice never reads.
 func trim(object runtime.Object) error {

@@ -59,7 +59,6 @@ func newMapper(*rest.Config, *http.Client) (meta.RESTMapper, error) {
 	mapper.Add(corev1.SchemeGroupVersion.WithKind("Secret"), meta.RESTScopeNamespace)
 	mapper.Add(sluice.WithKind("RateLimitPolicy"), meta.RESTScopeNamespace)
 	for _, kind := range []schema.GroupVersionKind{
-		corev1.SchemeGroupVersion.WithKind("Namespace"),
 		admissionv1.SchemeGroupVersion.WithKind("ValidatingWebhookConfiguration"),
 		sluice.WithKind("ClusterRateLimitPolicy"),
 		sluice.WithKind("RateLimitGrant"),

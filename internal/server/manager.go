@@ -1,19 +1,15 @@
 package server
 
 import (
-	"context"
 	"errors"
-	"fmt"
 	"math"
 
 	"github.com/go-logr/logr"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
-	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrlconfig "sigs.k8s.io/controller-runtime/pkg/config"
@@ -21,7 +17,6 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"sluice.dev/sluice/internal/informers"
-	"sluice.dev/sluice/internal/policy"
 	"sluice.dev/sluice/internal/policy/rawpolicy"
 )
 
@@ -59,21 +54,4 @@ func newManager(o *Options, log logr.Logger) (manager.Manager, error) {
 		// Sluice may get its own Secrets, but not list any others.
 		Client: client.Options{FieldOwner: "sluice", Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}}}},
 	})
-}
-
-// namespaceLabels reads an informer's store, which never blocks or copies. The
-// manager fills it before any controller starts.
-func namespaceLabels(ctx context.Context, mgr manager.Manager) (policy.NamespaceLabels, error) {
-	informer, err := mgr.GetCache().GetInformer(ctx,
-		&metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"}})
-	if err != nil {
-		return nil, fmt.Errorf("watching namespaces: %w", err)
-	}
-	namespaces := informer.(toolscache.SharedInformer).GetStore()
-	return func(name string) map[string]string {
-		if namespace, ok, _ := namespaces.GetByKey(name); ok {
-			return namespace.(*metav1.PartialObjectMetadata).Labels
-		}
-		return policy.BareNamespace(name) // made a moment ago
-	}, nil
 }

@@ -17,6 +17,7 @@ import (
 	"sluice.dev/sluice/internal/apiservers"
 	"sluice.dev/sluice/internal/counts"
 	"sluice.dev/sluice/internal/health"
+	"sluice.dev/sluice/internal/informers"
 	"sluice.dev/sluice/internal/policy"
 	"sluice.dev/sluice/internal/registration/webhookpath"
 	"sluice.dev/sluice/internal/stats"
@@ -79,16 +80,16 @@ func newReplica(ctx context.Context, o *Options, draining func() bool, log logr.
 
 // addAdmission sets up the webhook's handler, and the controllers that give it its policies.
 func (r *replica) addAdmission(ctx context.Context) error {
-	labels, err := namespaceLabels(ctx, r.manager)
+	namespaces, err := informers.NewNamespaces(ctx, forWatches(r.manager.GetConfig()))
 	if err != nil {
 		return err
 	}
 	router := webhookpath.NewRouter(r.Clock)
-	decider := r.Decider(admission.Assessor{Exemptions: r.state.Exemptions, NamespaceLabels: labels}, r.counts.Store, r.Clock)
+	decider := r.Decider(admission.Assessor{Exemptions: r.state.Exemptions, NamespaceLabels: namespaces.Labels}, r.counts.Store, r.Clock)
 	decider.StoreIsShared = r.store != memoryStore
 	r.apiServers.OnChange, err = controllers.Setup(r.manager, &controllers.Options{
 		Client: r.manager.GetClient(), State: &r.state,
-		Namespace: r.Namespace, Configuration: r.Name, Protection: r.Protection(), NamespaceLabels: labels,
+		Namespace: r.Namespace, Configuration: r.Name, Protection: r.Protection(), NamespaceLabels: namespaces.Labels, KeepLabels: namespaces.Keep,
 		Replicas: r.replicas, Stats: r.stats, APIServers: r.apiServers, Lockouts: &decider.Lockouts, Router: router, Certs: r.webhook.keeper,
 		Event: r.events.OnPolicy, Forget: r.counts.Memory.Forget, Draining: r.draining, Clock: r.Clock, Intervals: r.Intervals,
 	})

@@ -1,0 +1,135 @@
+package informers
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
+
+	"sluice.dev/sluice/internal/policy"
+)
+
+// Namespaces holds the labels of every namespace, as far as the policies read them.
+// It loads nothing until Keep has told it which labels those are.
+type Namespaces struct {
+	core     rest.Interface
+	metadata metadata.ResourceInterface
+
+	// lifetime is the parent of every informer's context.
+	lifetime context.Context
+
+	current atomic.Pointer[namespaceInformer]
+}
+
+// A namespaceInformer is a running informer, with the filter that its namespaces have been through.
+type namespaceInformer struct {
+	store  toolscache.Store
+	filter *labelFilter
+	stop   context.CancelFunc
+}
+
+// NewNamespaces returns Namespaces that stop watching when ctx ends. The configuration
+// must have no timeout, which would end a watch.
+func NewNamespaces(ctx context.Context, config *rest.Config) (*Namespaces, error) {
+	core, err := corev1client.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	resources, err := metadata.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	return &Namespaces{core: core.RESTClient(), metadata: resources.Resource(corev1.SchemeGroupVersion.WithResource("namespaces")), lifetime: ctx}, nil
+}
+
+// Labels is a policy.NamespaceLabels. It never copies, so the caller must not change the map.
+func (n *Namespaces) Labels(name string) map[string]string {
+	if informer := n.current.Load(); informer != nil {
+		if namespace, found, _ := informer.store.GetByKey(name); found {
+			return namespace.(*metav1.PartialObjectMetadata).Labels
+		}
+	}
+	return policy.BareNamespace(name) // The namespace was made a moment ago.
+}
+
+// Keep returns once Labels has these keys for every namespace. If one of them may
+// have been dropped, that takes a new informer. The old one serves until the new one is full.
+func (n *Namespaces) Keep(ctx context.Context, keys policy.NamespaceLabelKeys) error {
+	old := n.current.Load()
+	if old != nil && old.filter.trySetKeys(keys) {
+		return nil
+	}
+	next, err := n.load(ctx, &labelFilter{keys: keys})
+	if err != nil {
+		return fmt.Errorf("loading the labels of namespaces: %w", err)
+	}
+	n.current.Store(next)
+	if old != nil {
+		old.stop()
+	}
+	return nil
+}
+
+// load starts an informer, and waits until it has every namespace.
+func (n *Namespaces) load(ctx context.Context, filter *labelFilter) (*namespaceInformer, error) {
+	informer := New(&toolscache.ListWatch{
+		WatchFuncWithContext: n.metadata.Watch,
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			return n.listPage(ctx, options, filter)
+		},
+	}, &metav1.PartialObjectMetadata{}, 0, nil)
+	err := informer.SetTransform(func(object any) (any, error) {
+		if namespace, ok := object.(*metav1.PartialObjectMetadata); ok {
+			namespace.Labels = filter.apply(namespace.Name, namespace.Labels)
+		}
+		return Trim(object)
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	running, stop := context.WithCancel(n.lifetime)
+	go informer.RunWithContext(running)
+	select {
+	case <-informer.HasSyncedChecker().Done():
+		return &namespaceInformer{store: informer.GetStore(), filter: filter, stop: stop}, nil
+	case <-ctx.Done():
+		stop()
+		return nil, ctx.Err()
+	}
+}
+
+// listPage filters each namespace as it arrives. A client's own List would first
+// decode the whole page, which can take over 200 MiB.
+func (n *Namespaces) listPage(ctx context.Context, options metav1.ListOptions, filter *labelFilter) (runtime.Object, error) {
+	body, err := n.core.Get().Resource("namespaces").VersionedParams(&options, scheme.ParameterCodec).
+		SetHeader("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1").Stream(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = body.Close() }()
+
+	readMetadata := json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, into *metav1.ObjectMeta) error {
+		var read struct {
+			Name            string            `json:"name"`
+			ResourceVersion string            `json:"resourceVersion"`
+			Labels          map[string]string `json:"labels"`
+		}
+		err := json.UnmarshalDecode(decoder, &read)
+		*into = metav1.ObjectMeta{Name: read.Name, ResourceVersion: read.ResourceVersion, Labels: filter.apply(read.Name, read.Labels)}
+		return err
+	})
+	// To look for duplicates, the decoder would remember every name, also in what it skips.
+	page := &metav1.PartialObjectMetadataList{}
+	return page, json.UnmarshalRead(body, page, json.WithUnmarshalers(readMetadata), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+}
