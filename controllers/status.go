@@ -101,7 +101,7 @@ func (w *statusWriter) reconcile(ctx context.Context, key client.ObjectKey) (tim
 func (w *statusWriter) write(ctx context.Context, object policyObject, p *policy.Policy, interval time.Duration) error {
 	stored := object.Fields().Status
 	in := statusInputs{
-		lockouts: stored.Lockouts, report: w.Stats.Report(p.UID, stored.TopThrottled, interval),
+		lockouts: stored.Lockouts, report: w.Stats.Report(p.UID, &stored, w.Replicas.ID(), interval),
 		view: w.Replicas.View(), replica: w.Replicas.ID(), now: w.Clock.Now(),
 	}
 	if !w.Draining() {

@@ -38,6 +38,9 @@ func (s *reportState) countOver(r *row, now time.Time) {
 	if s.overRows == nil {
 		s.overRows = map[*row]struct{}{}
 	}
+	if now.Sub(r.lastOver) > topRetention {
+		r.reported, r.unreported = 0, 0
+	}
 	s.overRows[r], r.lastOver = struct{}{}, now
 	s.unreported++
 	r.unreported++
@@ -93,9 +96,9 @@ func (t *Table) Due(interval time.Duration) (policies []*policy.Policy) {
 	return policies
 }
 
-// Report returns what to add to a status that lists some budgets, or nil if nothing is
-// due. It returns the same report until Commit.
-func (t *Table) Report(uid types.UID, listed []v1alpha1.ThrottledKey, interval time.Duration) *CountReport {
+// Report returns what a replica should add to a status, or nil if nothing is due.
+// It returns the same report until Commit.
+func (t *Table) Report(uid types.UID, status *v1alpha1.PolicyStatus, replica string, interval time.Duration) *CountReport {
 	now, totals := t.clock.Now(), t.totalsOf(uid)
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -103,26 +106,32 @@ func (t *Table) Report(uid types.UID, listed []v1alpha1.ThrottledKey, interval t
 		return nil
 	}
 	if totals.pending == nil {
-		totals.pending = totals.newReport(listed, now)
+		totals.pending = totals.newReport(status, replica, now)
 	}
 	return totals.pending
 }
 
-func (s *reportState) newReport(listed []v1alpha1.ThrottledKey, now time.Time) *CountReport {
+func (s *reportState) newReport(status *v1alpha1.PolicyStatus, replica string, now time.Time) *CountReport {
+	isCurrent := slices.Contains(status.LastReports, v1alpha1.ReportID{Replica: replica, Sequence: s.sequence})
 	s.sequence++
-	report, keys := &CountReport{sequence: s.sequence, at: now, throttled: s.unreported, faults: s.faults}, slices.Clone(listed)
+	report, keys := &CountReport{sequence: s.sequence, at: now, throttled: s.unreported, faults: s.faults}, slices.Clone(status.TopThrottled)
 	for r := range s.overRows {
-		keys = append(keys, r.throttledKey())
 		if (report.worst == nil || r.unreported > report.worst.Count) && !r.lastOver.Before(s.lastReport) {
 			report.worst = &Offender{r.budget.Shortened(), r.override, r.unreported}
 		}
+		// The status forgets the count of a budget that drops off its list.
+		if r.reported > 0 && isCurrent && !lists(status.TopThrottled, r.throttledKey()) {
+			r.unreported, r.reported = r.unreported+r.reported, 0
+		}
+		keys = append(keys, r.throttledKey())
 	}
 
 	// A budget that misses the list keeps its count here, and may make it later.
 	keys = top(keys, now)
 	for r := range s.overRows {
-		if key := r.throttledKey(); slices.ContainsFunc(keys, func(k v1alpha1.ThrottledKey) bool { return identity(k) == identity(key) }) {
-			report.keys, r.unreported = append(report.keys, key), 0
+		if key := r.throttledKey(); lists(keys, key) {
+			report.keys = append(report.keys, key)
+			r.reported, r.unreported = r.reported+r.unreported, 0
 			delete(s.overRows, r)
 		}
 	}
@@ -169,6 +178,10 @@ func top(keys []v1alpha1.ThrottledKey, now time.Time) []v1alpha1.ThrottledKey {
 		return cmp.Or(cmp.Compare(b.Count, a.Count), b.LastTime.Compare(a.LastTime.Time))
 	})
 	return slices.Clone(keys[:min(len(keys), maxTop)])
+}
+
+func lists(keys []v1alpha1.ThrottledKey, key v1alpha1.ThrottledKey) bool {
+	return slices.ContainsFunc(keys, func(listed v1alpha1.ThrottledKey) bool { return identity(listed) == identity(key) })
 }
 
 func identity(key v1alpha1.ThrottledKey) v1alpha1.ThrottledKey {

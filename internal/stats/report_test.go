@@ -41,7 +41,7 @@ var _ = Describe("A report of refusals", func() {
 			}
 		}
 	})
-	due := func() *CountReport { return counts.Report(ban.UID, status.TopThrottled, 10*time.Second) }
+	due := func() *CountReport { return counts.Report(ban.UID, status, "own", 10*time.Second) }
 	report := func() *Offender {
 		if r := due(); r != nil {
 			r.AddTo(status, "own")
@@ -90,6 +90,29 @@ var _ = Describe("A report of refusals", func() {
 			due().AddTo(status, strconv.Itoa(i))
 		}
 		Expect(status.LastReports).To(And(HaveLen(16), ContainElement(HaveField("Replica", "39"))))
+	})
+
+	It("gives back its earlier count to a budget that returns to the list", func() {
+		refuse("early", 2)
+		report()
+		for i := range 10 {
+			refuse(strconv.Itoa(i), 3)
+		}
+		clock.Step(10 * time.Second)
+		report()
+		Expect(status.TopThrottled).NotTo(ContainElement(HaveField("User", "early")))
+		refuse("early", 2)
+		clock.Step(10 * time.Second)
+		report()
+		Expect(status.TopThrottled[0]).To(key("early", 4))
+	})
+
+	It("does not take a stale status for one that has dropped a budget", func() {
+		refuse("a", 2)
+		report()
+		refuse("a", 1)
+		counts.Report(ban.UID, &v1alpha1.PolicyStatus{}, "own", 0).AddTo(status, "own")
+		Expect(status.TopThrottled).To(HaveExactElements(key("a", 3)))
 	})
 
 	It("lets an old flood make way for a new one", func() {

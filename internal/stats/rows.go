@@ -44,7 +44,7 @@ type row struct {
 	history
 	// These are of this replica's own requests over the limit.
 	lastOver   time.Time
-	unreported int64
+	reported, unreported int64
 }
 
 // cursorOf orders the budgets alike on every replica. Those that a namespace may know
@@ -124,7 +124,7 @@ func (t *Table) makeRoom() {
 			continue
 		}
 		r.advance(now, p.Period())
-		weight := int64(r.peak()) + max(int64(r.over), r.unreported)
+		weight := int64(r.peak()) + max(int64(r.over), r.reported+r.unreported)
 		if now.Sub(r.lastOver) <= quietSpell {
 			weight += throttledLead
 		}
