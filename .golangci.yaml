@@ -29,17 +29,30 @@ linters:
           files: ["**/limiter/*.go", "**/limiter/valkey/*.go", "!$test"]
           allow: [$gostd, sluice.dev/sluice/limiter, github.com/valkey-io/valkey-go]
         deciding:
-          files: ["**/internal/decide/**", "**/internal/registration/*.go", "!$test"]
+          files: ["**/internal/{policy,exemption,pacing,admission,registration}/**", "!$test"]
           deny:
             - {pkg: sigs.k8s.io/controller-runtime, desc: this package does no I/O}
-        deciding-alone:
-          files: ["**/internal/decide/**", "**/internal/cli/**", "!$test"]
+        without-the-server:
+          files: ["**/internal/{policy,exemption,pacing,admission,cli}/**", "!$test"]
           deny:
+            - {pkg: sluice.dev/sluice/internal/health, desc: only the server may use its parts}
+            - {pkg: sluice.dev/sluice/internal/stats, desc: only the server may use its parts}
+            - {pkg: sluice.dev/sluice/internal/apiservers, desc: only the server may use its parts}
+            - {pkg: sluice.dev/sluice/internal/counts, desc: only the server may use its parts}
+            - {pkg: sluice.dev/sluice/internal/certs, desc: only the server may use its parts}
+            - {pkg: sluice.dev/sluice/internal/informers, desc: only the server may use its parts}
+            - {pkg: sluice.dev/sluice/internal/telemetry, desc: only the server may use its parts}
             - {pkg: sluice.dev/sluice/internal/server, desc: only the server may use its parts}
             - {pkg: sluice.dev/sluice/controllers, desc: only the server may use its parts}
             - {pkg: sluice.dev/sluice/webhook, desc: only the server may use its parts}
+        parts:
+          files: ["**/internal/{health,stats,apiservers,counts,certs,informers,telemetry,registration}/**"]
+          deny:
+            - {pkg: sluice.dev/sluice/internal/server, desc: a part stands below these}
+            - {pkg: sluice.dev/sluice/controllers, desc: a part stands below these}
+            - {pkg: sluice.dev/sluice/webhook, desc: a part stands below these}
         command-line:
-          files: ["**/internal/decide/**", "**/internal/server/**", "**/controllers/*.go", "**/webhook/*.go"]
+          files: [$all, "!**/internal/cli/**", "!**/cmd/**", "!**/test/**"]
           deny:
             - {pkg: sluice.dev/sluice/internal/cli, desc: only the commands may use their parts}
         test-support:

@@ -3,15 +3,16 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/spf13/pflag"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"sluice.dev/sluice/internal/admission/decisionflags"
-	"sluice.dev/sluice/internal/apigroups"
 	"sluice.dev/sluice/internal/exemption"
 )
 
@@ -61,12 +62,19 @@ func serverArgs(ctx context.Context, reader client.Reader) ([]string, error) {
 }
 
 // APIGroups asks the API server, because kubectl's cache of them can be hours old.
-func (c *Cluster) APIGroups(ctx context.Context) ([]string, error) {
+func (c *Cluster) APIGroups(ctx context.Context) (names []string, err error) {
 	discovery, err := c.ToDiscoveryClient()
 	if err != nil {
 		return nil, err
 	}
-	return apigroups.List(ctx, discovery.RESTClient())
+	var list metav1.APIGroupList
+	if err := discovery.RESTClient().Get().AbsPath("/apis").Do(ctx).Into(&list); err != nil {
+		return nil, fmt.Errorf("listing the cluster's API groups: %w", err)
+	}
+	for i := range list.Groups {
+		names = append(names, list.Groups[i].Name)
+	}
+	return names, nil
 }
 
 // Exemptions returns what the installed Sluice never limits.

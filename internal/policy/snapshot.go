@@ -2,9 +2,6 @@ package policy
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
 	"iter"
 	"slices"
 	"strings"
@@ -18,7 +15,6 @@ type Snapshot struct {
 	byUID       map[types.UID]*Policy
 	byNamespace map[string][]*Policy // cluster policies under ""
 	cluster     *index               // indexes the cluster policies
-	digest      string
 	grants      []*Grant
 }
 
@@ -34,17 +30,13 @@ func NewSnapshot(policies []*Policy, grants ...*Grant) *Snapshot {
 		byUID:       make(map[types.UID]*Policy, len(policies)),
 		byNamespace: map[string][]*Policy{},
 	}
-	var versions []byte
 	for _, p := range policies {
-		versions = fmt.Appendln(versions, p.UID, p.Generation)
 		s.byUID[p.UID] = p
 		if p.Err == nil {
 			s.byNamespace[p.Namespace] = append(s.byNamespace[p.Namespace], p)
 		}
 	}
 	s.cluster = newIndex(s.byNamespace[""])
-	sum := sha256.Sum256(versions)
-	s.digest = hex.EncodeToString(sum[:8])
 	return s
 }
 
@@ -90,9 +82,6 @@ func (s *Snapshot) FindGrant(uid types.UID) *Grant {
 	}
 	return nil
 }
-
-// Digest is equal in two processes that hold the same policies.
-func (s *Snapshot) Digest() string { return s.digest }
 
 // Over returns the valid policies that can see writes to a namespace: the cluster's, and then its own.
 func (s *Snapshot) Over(namespace string) []*Policy {

@@ -1,5 +1,6 @@
 // Package registration works out what the API server must be told so that it
-// sends Sluice the writes that the policies need. It does no I/O.
+// sends Sluice the writes that the policies need. It does no I/O and keeps no state, so
+// it needs no lock.
 package registration
 
 import (

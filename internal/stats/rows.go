@@ -43,7 +43,7 @@ type row struct {
 
 	history
 	// These are of this replica's own requests over the limit.
-	lastOver   time.Time
+	lastOver             time.Time
 	reported, unreported int64
 }
 

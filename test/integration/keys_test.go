@@ -77,7 +77,7 @@ var _ = Describe("A budget for each value", func() {
 		InParallel(values, overspend)
 		Eventually(StatusOf).WithArguments(policy).Should(And(
 			HaveField("Throttled", int64(values+1)), HaveField("TopThrottled", HaveLen(10)), HaveField("Lockouts", HaveLen(256))))
-		Eventually(DegradedOf(policy)).Should(Say("As many budgets were shut as a policy can have"))
+		Eventually(DegradedOf(policy)).Should(Say("The policy had as many lockouts as it can have"))
 		Expect(series()).To(Equal(before))
 		Expect(replica.Scrape()).NotTo(ContainSubstring("endless-"))
 	})

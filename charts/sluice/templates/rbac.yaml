@@ -78,7 +78,7 @@ rules:
     resourceNames: [{{ $name }}-checkpoint]
     verbs: [get, list, watch, update]
   {{- end }}
-  {{- if (.Values.valkey).enabled }}
+  {{- if .Values.valkey.enabled }}
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [{{ include "sluice.valkey.fullname" . }}]

@@ -95,7 +95,7 @@ func explain(w *policy.Write, policies *policy.Snapshot, assessor admission.Asse
 		f := finding{Policy: p.Key(), Mode: p.Mode}
 		field, err := p.Mismatch(w, assessor.NamespaceLabels)
 		switch {
-		case assessment.Exemption != "" && !p.Spec.IncludeProtected:
+		case assessment.Exemption != "" && !assessor.Exemptions().Limitable(p, w):
 			f.Field = "spec.includeProtected (" + string(assessment.Exemption) + ")"
 		case errors.Is(err, condition.ErrNoObject):
 			f.Unknown, f.Field = true, field
