@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"sluice.dev/sluice/internal/admission/decisionflags"
+	"sluice.dev/sluice/internal/counts"
 	"sluice.dev/sluice/internal/timing"
 	"sluice.dev/sluice/limiter"
 )
@@ -41,10 +42,11 @@ const (
 type Options struct {
 	decisionflags.Flags
 
-	// Clock, Intervals and Getenv are there for specs to replace.
-	Clock     clock.PassiveClock
-	Intervals timing.Intervals
-	Getenv    func(string) string
+	// Clock, Intervals, StoreTimeout and Getenv are there for specs to replace.
+	Clock        clock.PassiveClock
+	Intervals    timing.Intervals
+	StoreTimeout time.Duration
+	Getenv       func(string) string
 
 	kubeconfig                                    string
 	webhookAddress, metricsAddress, healthAddress string
@@ -60,7 +62,7 @@ type Options struct {
 
 // NewOptions returns the options of a real installation, before its flags.
 func NewOptions() *Options {
-	return &Options{Clock: clock.RealClock{}, Intervals: timing.Default(), Getenv: os.Getenv}
+	return &Options{Clock: clock.RealClock{}, Intervals: timing.Default(), StoreTimeout: counts.SharedTimeout, Getenv: os.Getenv}
 }
 
 // AddFlags declares the flags of "sluice serve", and sets their defaults.

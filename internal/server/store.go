@@ -54,7 +54,7 @@ func newRemoteStore(o *Options, c client.Client) (*valkey.Store, error) {
 		SentinelUsername: o.Getenv(sentinelUsernameVariable),
 		SentinelPassword: o.Getenv(sentinelPasswordVariable),
 		Credentials:      &valkey.Credentials{},
-		Timeout:          counts.SharedTimeout,
+		Timeout:          o.StoreTimeout,
 		Installation:     cmp.Or(o.storeKeyPrefix, o.Namespace+"."+o.Name),
 	}
 	if o.storePasswordSecret != "" {

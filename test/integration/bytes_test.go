@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"sluice.dev/sluice/internal/testkit/testproc"
 	"sluice.dev/sluice/test/internal/cluster"
 	. "sluice.dev/sluice/test/internal/harness"
 )
@@ -65,12 +67,17 @@ var _ = Describe("A limit in bytes", func() {
 	})
 
 	It("charges a repeated delete its object's size if it stores a revision, and nothing if it does not", func(ctx context.Context) {
+		testproc.Require("kube-controller-manager")
 		held := ConfigMap(dev.Namespace, "held")
 		held.Finalizers, held.Data = []string{"example.com/a"}, map[string]string{"text": strings.Repeat("x", 300_000)}
 		Expect(Kube.Client.Delete(ctx, Create(held))).To(Succeed())
 		policy := Apply(dev.Namespace, "limit: 1, unit: MiB, period: 24h, resourceRules: [{resources: [configmaps], operations: [DELETE]}]")
 		deletes := func(propagation metav1.DeletionPropagation) bool {
-			return Passes(dev.CoreV1().ConfigMaps(dev.Namespace).Delete(ctx, held.Name, metav1.DeleteOptions{PropagationPolicy: &propagation}))
+			passed := Passes(dev.CoreV1().ConfigMaps(dev.Namespace).Delete(ctx, held.Name, metav1.DeleteOptions{PropagationPolicy: &propagation}))
+			// The garbage collector removes the delete's finalizer. If the next delete lost a race with that, it would pay twice.
+			Eventually(ctx, dev.CoreV1().ConfigMaps(dev.Namespace).Get).WithArguments(held.Name, metav1.GetOptions{}).WithTimeout(30 * time.Second).
+				Should(HaveField("Finalizers", HaveLen(1)))
+			return passed
 		}
 		const background, orphan, foreground = metav1.DeletePropagationBackground, metav1.DeletePropagationOrphan, metav1.DeletePropagationForeground
 

@@ -91,6 +91,7 @@ func optionsOf(replica *cluster.Replica) (*server.Options, error) {
 	}
 	options := server.NewOptions()
 	options.Clock, options.Intervals, options.Getenv = &clock, intervals, func(name string) string { return env[name] }
+	options.StoreTimeout = storeTimeout
 	flags := pflag.NewFlagSet("serve", pflag.ContinueOnError)
 	options.AddFlags(flags)
 	return options, flags.Parse(replica.Args)

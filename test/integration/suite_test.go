@@ -26,6 +26,7 @@ func TestIntegration(t *testing.T) {
 var _ = BeforeSuite(func() {
 	StartCluster()
 	Kube.Launch = launch
+	Kube.Values = append(Kube.Values, webhookTimeout)
 })
 
 var _ = JustAfterEach(ShowLogsOnFailure)

@@ -13,13 +13,19 @@ import (
 // intervals are those of every replica that starts. A spec changes them with setIntervals.
 var intervals = timing.Intervals{
 	Tick:      50 * time.Millisecond,
-	Heartbeat: time.Second, Silence: 4 * time.Second, Rollout: 2 * time.Second,
+	Heartbeat: time.Second, Silence: 6 * time.Second, Rollout: 2 * time.Second,
 	Probe: 500 * time.Millisecond, Patience: time.Second, Rewrite: 100 * time.Millisecond,
 	Status: 200 * time.Millisecond, Counts: 500 * time.Millisecond,
 	Checkpoint: time.Second, StoreInspection: 250 * time.Millisecond,
 	Resources: time.Second,
 	Metrics:   10 * time.Second, Storage: time.Second, MetricsAfterTrouble: time.Second,
 }
+
+// The race detector makes the server about ten times slower, so calls get more time than in a real installation.
+const (
+	storeTimeout   = 2 * time.Second
+	webhookTimeout = "webhook.timeoutSeconds=30"
+)
 
 // slack is what a busy machine may add to a wait that is made of intervals.
 const slack = 5 * time.Second

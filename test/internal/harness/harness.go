@@ -28,6 +28,9 @@ var Kube struct {
 	// ClientCA has signed the certificate that the API server shows to webhooks.
 	ClientCA *testcert.Pair
 
+	// Values go before those that a spec gives to Install or Reapply.
+	Values []string
+
 	// Replicas are those that were started since the last KillReplicas.
 	Replicas []*cluster.Replica
 }
@@ -52,6 +55,7 @@ plugins:
 func StartCluster() {
 	GinkgoHelper()
 	testproc.Require("kube-apiserver", "etcd", "kubectl", "helm")
+	Kube.Values = []string{NoDrain}
 	Kube.ClientCA = testcert.NewCA()
 	certFile, keyFile := Kube.ClientCA.Issue("kube-apiserver").Write(GinkgoT().TempDir())
 	credentials := TempFile(fmt.Sprintf(

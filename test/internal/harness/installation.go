@@ -2,6 +2,7 @@ package harness
 
 import (
 	"context"
+	"slices"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -42,7 +43,7 @@ func Install(values ...string) {
 // brings back what a spec has deleted, and keeps what Sluice has stored.
 func Reapply(values ...string) {
 	GinkgoHelper()
-	Expect(Kube.ApplyChart(context.Background(), append([]string{NoDrain}, values...)...)).To(Succeed())
+	Expect(Kube.ApplyChart(context.Background(), slices.Concat(Kube.Values, values)...)).To(Succeed())
 }
 
 // Uninstall kills the replicas, and deletes all that Install made but the CRDs.
