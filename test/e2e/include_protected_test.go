@@ -62,6 +62,7 @@ var _ = Describe("A policy with includeProtected", func() {
 		testproc.Require(helm)
 		installWithHelm(helm)
 		Start(1)
+		defer KillReplicas() // Once uninstalled, it may no longer see that the policies are deleted.
 		ns, chartEntries := NewNamespace(), []string{"limit.sluice.dev", "probe.sluice.dev", "question.sluice.dev"}
 		Apply(ns, "limit: 10, period: 1h")
 		Expect(WebhookEntries()).To(Equal(chartEntries))

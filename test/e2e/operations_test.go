@@ -27,6 +27,7 @@ var _ = Describe("An installation", func() {
 		Kubectl("delete", "--ignore-not-found", "-f", "config/crd")
 		installWithHelm(helm)
 		replica := Start(1)[0]
+		defer KillReplicas() // Once uninstalled, it may no longer see that the policy is deleted.
 		policy := Apply(ns, "limit: 0, period: 1h")
 		load := StartTraffic(User(ns, "dev"))
 
@@ -76,7 +77,7 @@ var _ = Describe("An installation", func() {
 		Eventually(func() error { return Kube.Client.Delete(ctx, kept) }).Should(Succeed())
 	})
 
-	It("is upgraded by Helm 4, with no write loop, after a platform has added to each entry's selector", func() {
+	It("is upgraded by Helm 4, with no write loop, after a platform has added to each entry's selector", Label("slow"), func() {
 		installWithHelm("helm")
 		Start(1)
 		policy := Apply(ns, "limit: 0, period: 1h")

@@ -19,7 +19,7 @@ var _ = Describe("A budget for each value", func() {
 	var replica *cluster.Replica
 	BeforeEach(func() { replica = Running() })
 
-	It("of a namespace label gives ten writes to each of 40 tenants, and to a namespace without the label", func() {
+	It("of a namespace label gives ten writes to each of 40 tenants, and to a namespace without the label", Label("slow"), func() {
 		var tenants [40][3]string
 		InParallel(len(tenants), func(i int) {
 			for j := range tenants[i] {

@@ -42,7 +42,7 @@ var _ = Describe("The registration", func() {
 		}
 	})
 
-	DescribeTable("changes at most once a second while a tenant edits in a loop, and takes in other tenants' policies", func(ctx context.Context, replicas int) {
+	DescribeTable("changes at most once a second while a tenant edits in a loop, and takes in other tenants' policies", Label("slow"), func(ctx context.Context, replicas int) {
 		setIntervals(func(i *timing.Intervals) { i.Rewrite = timing.Default().Rewrite })
 		Install(fmt.Sprint("replicaCount=", replicas), "store.allowPerReplicaLimits=true")
 		Start(replicas)
