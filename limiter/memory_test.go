@@ -140,7 +140,7 @@ var _ = Describe("Memory", func() {
 		Entry("when they expire as fast as they come", 3200*time.Millisecond),
 	)
 
-	It("loses no charge to a sweep that runs beside it", func() {
+	It("loses no charge to a sweep that runs beside it", Label("slow"), func() {
 		store = limiter.NewMemory(limiter.MemoryOptions{})
 		var (
 			wg     sync.WaitGroup

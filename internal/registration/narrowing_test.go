@@ -112,13 +112,13 @@ var _ = Describe("The API server", Ordered, ContinueOnFailure, func() {
 		Expect(chargedProtected).To(BeNumerically(">", 10), "too few met one with includeProtected")
 	}
 
-	It("sends exactly the writes that a policy matches, each to one entry", func() {
+	It("sends exactly the writes that a policy matches, each to one entry", Label("slow"), func() {
 		property(nil, func(g Gomega, a admission.Assessment, sent bool, w *policy.Write) {
 			g.Expect(sent).To(Equal(a.Skip == "" || a.Skip == admission.SkipFree), "%+v", w)
 		})
 	})
 
-	It("sends every such write, and no exempt one, when the policies are too long to spell out", func() {
+	It("sends every such write, and no exempt one, when the policies are too long to spell out", Label("slow"), func() {
 		property(func(t *rapid.T, namespace string) string {
 			n := map[bool]int{true: 1500, false: 400}[namespace == ""]
 			return rapid.SampledFrom([]string{
@@ -158,7 +158,7 @@ var _ = Describe("The API server", Ordered, ContinueOnFailure, func() {
 		}
 		rewrite := writes.To("UPDATE", "sluice.dev", "ratelimitpolicies")
 
-		It("sends the writes to Sluice's kinds that it limits, and no others but deletes, to the entry that fails open", func() {
+		It("sends the writes to Sluice's kinds that it limits, and no others but deletes, to the entry that fails open", Label("slow"), func() {
 			charged := 0
 			storetest.Property(func(t *rapid.T) {
 				p, table := ban("p", rapid.SampledFrom([]string{`{kind: User, name: "*"}`, "{kind: Group, name: ops}", "{kind: User, name: dev}"}).Draw(t, "subject")), policytest.DrawExemptions(t)

@@ -74,7 +74,7 @@ var _ = Describe("The registration", func() {
 		}
 		BeforeEach(func() {
 			config = &admissionv1.ValidatingWebhookConfiguration{}
-			for _, name := range []string{registration.LimitWebhook, registration.ProbeWebhook} {
+			for _, name := range []string{registration.LimitWebhook, registration.ProbeWebhook, registration.QuestionWebhook} {
 				config.Webhooks = append(config.Webhooks, admissionv1.ValidatingWebhook{
 					Name: name, ClientConfig: admissionv1.WebhookClientConfig{Service: &admissionv1.ServiceReference{}, CABundle: []byte("issued")},
 				})
