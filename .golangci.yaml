@@ -66,9 +66,9 @@ linters:
       rules:
         - name: dot-imports
           arguments:
-            - allowed-packages: [github.com/onsi/ginkgo/v2, github.com/onsi/gomega]
+            - allowed-packages: [github.com/onsi/ginkgo/v2, github.com/onsi/gomega, sluice.dev/sluice/test/internal/harness]
     staticcheck:
-      dot-import-whitelist: [github.com/onsi/ginkgo/v2, github.com/onsi/gomega]
+      dot-import-whitelist: [github.com/onsi/ginkgo/v2, github.com/onsi/gomega, sluice.dev/sluice/test/internal/harness]
 formatters:
   enable: [gofmt, goimports]
   settings:

@@ -101,7 +101,7 @@ func (r *Replicas) publish(ctx context.Context) (read bool, err error) {
 		return err
 	})
 	if apierrors.IsConflict(err) || ctx.Err() != nil {
-		return read, nil // the next tick tries again
+		return read, nil //nolint:nilerr // the next tick tries again
 	}
 	if r.cutOff.Store(!read); read {
 		r.announce(own.Faults, peers)

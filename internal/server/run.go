@@ -43,7 +43,7 @@ func Run(stop context.Context, o *Options, log logr.Logger) error {
 	}
 
 	if r.replicas.Restarted, err = r.awaitPrerequisites(stop); err != nil || r.counts.Load(stop) != nil || r.replicas.Join(stop) != nil {
-		return nil //nolint:nilerr // each fails only if the replica is stopped while it waits
+		return nil // each fails only if the replica is stopped while it waits
 	}
 
 	// These end in reverse order: the store is there for the last review, and the record

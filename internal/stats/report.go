@@ -74,8 +74,8 @@ func (r *CountReport) AddTo(status *v1alpha1.PolicyStatus, replica string) {
 	if slices.Contains(status.LastReports, own) {
 		return
 	}
-	others := slices.DeleteFunc(status.LastReports, func(last v1alpha1.ReportID) bool { return last.Replica == replica })
-	status.LastReports = append(others[max(0, len(others)+1-maxReports):], own)
+	reports := append(slices.DeleteFunc(status.LastReports, func(last v1alpha1.ReportID) bool { return last.Replica == replica }), own)
+	status.LastReports = reports[max(0, len(reports)-maxReports):]
 	status.Throttled += r.throttled
 	status.TopThrottled = top(slices.Concat(status.TopThrottled, r.keys), r.at)
 	for _, f := range r.faults {

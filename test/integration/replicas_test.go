@@ -64,7 +64,7 @@ var _ = Describe("With one of two replicas cut off from the API server", func() 
 		Expect(CallerOf(isolated).Post(cluster.Review(ns, "runaway", ""))).To(BeFalse())
 	})
 
-	It("a new policy and a grant are not Ready, until that replica's pod is gone", func(ctx context.Context) {
+	It("a new policy and a grant are not Ready, until that replica's pod is gone", func() {
 		ready, grant := ConditionOf(Submit(ns, "limit: 0, period: 1h"), v1alpha1.ConditionReady), SubmitGrant(older, "reset: true")
 		Eventually(ready).Should(beBehind())
 		AwaitGrant(grant, v1alpha1.ReasonReplicaBehind)

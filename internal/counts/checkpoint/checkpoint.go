@@ -58,7 +58,7 @@ func (c *Checkpoint) Load(ctx context.Context) error {
 		secret, err := c.Secrets.Get(ctx, c.Name, metav1.GetOptions{})
 		if client.IgnoreNotFound(err) != nil {
 			c.Replicas.Log.Error(err, "Cannot read the checkpoint")
-			return false, nil
+			return false, nil //nolint:nilerr // the poll goes on
 		}
 		saved, err := c.merge(secret)
 		if len(secret.Data[dataKey]) == 0 {

@@ -4,6 +4,7 @@ package healthtest
 
 import (
 	"context"
+	"slices"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
@@ -69,10 +70,8 @@ type pods struct {
 }
 
 func (p pods) Get(_ context.Context, name string, _ metav1.GetOptions) (*corev1.Pod, error) {
-	for _, ready := range p.cluster.ReadyPods {
-		if ready == name {
-			return &corev1.Pod{Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}}}, nil
-		}
+	if !slices.Contains(p.cluster.ReadyPods, name) {
+		return nil, apierrors.NewNotFound(corev1.Resource("pods"), name)
 	}
-	return nil, apierrors.NewNotFound(corev1.Resource("pods"), name)
+	return &corev1.Pod{Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}}}, nil
 }
