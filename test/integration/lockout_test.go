@@ -18,7 +18,7 @@ import (
 var _ = Describe("A lockout", func() {
 	It("stops the deletion of an owner's objects and of a namespace, over a refill and a rollout, until a grant", Label("slow"), func(ctx context.Context) {
 		testproc.Require("kube-controller-manager")
-		old, owner, doomed := Running(), Create(ConfigMap(NewNamespace(), "owner")), NewNamespace()
+		old, owner, doomed := Running("drainDelay=5s"), Create(ConfigMap(NewNamespace(), "owner")), NewNamespace()
 		owned := owner.Namespace
 		InParallel(30, func(int) {
 			Create(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: doomed, GenerateName: "backup-"}})
