@@ -50,7 +50,7 @@ RUN := env
 # Every file of a release has this time, so that two runs give the same bytes.
 RELEASE := env VERSION=$(VERSION) RELEASE_TIME=2000-01-01T00:00:00Z
 
-.PHONY: help build image release push check-registry test test-all demo demo-cluster drill bench fuzz generate picture verify lint
+.PHONY: help build image release push check-registry test test-slow demo demo-cluster drill bench fuzz generate picture verify lint
 
 help: ## List the targets
 	@awk -F ':.*## ' 'NF == 2 { printf "%-14s %s\n", $$1, $$2 }' Makefile
@@ -89,7 +89,7 @@ SPEC_TOOLS := $(CLUSTER) $(addsuffix /.installed,$(VALKEY) $(PROMETHEUS) $(PROMT
 NOT_UNIT := test/integration,test/e2e,test/upgrade,test/node,test/bench,hack/compat
 REPORTS := bin/reports
 # make lint does the vetting, which would otherwise analyse every dependency again for each kind of build.
-GINKGO := go tool ginkgo --vet=off --timeout=30m --output-dir=$(REPORTS)
+GINKGO := go tool ginkgo --vet=off --keep-going --timeout=30m --output-dir=$(REPORTS)
 
 # $(call specs,LABELS,SUITES) runs the three tiers and any further SUITES of real processes, as far as they pass a label filter.
 # Those suites do without the race detector, which would not see into Sluice's process.
@@ -111,8 +111,8 @@ else
 	go test -race -vet=off -count=1 -p=1 -timeout=60m $(TEST_ARGS) -test.v
 endif
 
-test-all: $(SPEC_TOOLS) ## Run every spec that needs no root
-	$(call specs,,test/upgrade)
+test-slow: $(SPEC_TOOLS) ## Run the other specs that need no root
+	$(call specs,slow,test/upgrade)
 
 .PHONY: test-node node-packages
 test-node: node-packages $(ETCD) $(addsuffix /.installed,$(KUBERNETES) $(VALKEY) $(GORELEASER) $(PACKAGERS)) ## Run Sluice's image on a real node; needs root on x86-64 Linux
@@ -148,7 +148,10 @@ picture: ## Draw the README's picture with the real limiter
 verify: ## Fail if a generated file or go.mod is out of date, or on a break with the latest release
 	hack/verify.sh
 
-lint: $(LINT)/.installed $(HELM)/.installed ## Run golangci-lint, which includes go vet, and helm lint
+lint: $(LINT)/.installed $(HELM)/.installed ## Run go vet, golangci-lint and helm lint
+	go vet -tags=node ./...
+	go -C test/bench vet ./...
+	go -C hack/compat vet ./...
 	$(RUN) golangci-lint run ./...
 	cd test/bench && golangci-lint run ./...
 	cd hack/compat && golangci-lint run ./...
