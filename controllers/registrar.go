@@ -125,7 +125,9 @@ func (r *registrar) register(ctx context.Context) (*health.Probe, error) {
 	}
 	probe, err := r.probe(ctx, wanted.DigestIn(&config))
 	if err == nil && probe.Failure == "" {
-		r.State.registered.Store(&registered{policies: r.inPlace.policies, filters: registration.Filters(&config)})
+		filters := registration.Filters(&config)
+		r.State.registered.Store(&registered{policies: r.inPlace.policies, filters: filters})
+		r.Replicas.Set(health.Fault{Cause: health.WritesFiltered}, filters.Any())
 		r.Replicas.Set(health.Fault{Cause: health.Unregistered}, false)
 	}
 	return probe, err

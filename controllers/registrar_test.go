@@ -194,6 +194,15 @@ var _ = Describe("The registrar", func() {
 		Expect(r.Replicas.View().Faults()).To(HaveExactElements(HaveField("Cause", health.Unregistered)))
 	})
 
+	It("cannot vouch for the count while another manager's selector leaves out writes", func(ctx context.Context) {
+		register()
+		narrowed := config()
+		narrowed.Webhooks[0].ObjectSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"a": "b"}}
+		Expect(api.Update(ctx, narrowed)).To(Succeed())
+		register()
+		Expect(r.Replicas.View().Faults()).To(HaveExactElements(HaveField("Cause", health.WritesFiltered)))
+	})
+
 	It("names a stale API server after a restart that had nothing to change", func() {
 		register()
 		start("pods")

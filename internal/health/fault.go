@@ -43,6 +43,7 @@ const (
 	ServersUnseen     Cause = v1alpha1.ReasonUnverified + "/coverage"
 	ServerRestarted   Cause = v1alpha1.ReasonUnverified + "/serverRestart"
 	CallsUndated      Cause = v1alpha1.ReasonUnverified + "/undated"
+	WritesFiltered    Cause = v1alpha1.ReasonUnverified + "/filtered"
 	ReplicaSilent     Cause = v1alpha1.ReasonUnverified + "/silent"
 	RecordUnwritable  Cause = v1alpha1.ReasonUnverified + "/record"
 )

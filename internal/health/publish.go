@@ -89,10 +89,11 @@ func (r *Replicas) publish(ctx context.Context) (read bool, err error) {
 		own.Heartbeat = r.Clock.Now()
 		data := map[string]string{r.id: encode(own)}
 		for _, peer := range running {
-			data[peer.ID] = object.Data[peer.ID]
+			data[peer.ID] = r.stored[peer.ID]
 		}
 		object.Data = data
 		if _, err = r.Core.ConfigMaps(r.Namespace).Update(ctx, object, metav1.UpdateOptions{FieldManager: "sluice"}); err == nil {
+			r.stored = data
 			r.Log.V(2).Info("Published the replica's record", "record", data[r.id])
 			r.mu.Lock()
 			defer r.mu.Unlock()
@@ -116,10 +117,14 @@ func (r *Replicas) publish(ctx context.Context) (read bool, err error) {
 // sortPeers reads the records of the other replicas. One that is damaged has no
 // heartbeat, and so counts as ended.
 func (r *Replicas) sortPeers(ctx context.Context, data map[string]string) (running, ended []Record) {
+	// Some record always stays, so the peers have not ended if somebody has wiped them all.
+	if len(data) > 0 {
+		r.stored = data
+	}
 	all := []Record{r.View().own}
-	for _, id := range slices.Sorted(maps.Keys(data)) {
+	for _, id := range slices.Sorted(maps.Keys(r.stored)) {
 		if id != r.id {
-			all = append(all, decode(id, data[id]))
+			all = append(all, decode(id, r.stored[id]))
 		}
 	}
 	for _, peer := range all[1:] {

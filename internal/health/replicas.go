@@ -52,7 +52,9 @@ type Replicas struct {
 	own   Record
 	peers []Record // those that are running
 
-	announced []Fault // belongs to publish
+	// These belong to Join and Run.
+	stored    map[string]string // the last records that were seen
+	announced []Fault
 }
 
 // NewReplicas returns the records of a replica that has yet to Join.

@@ -125,6 +125,25 @@ var _ = Describe("The replicas' records", func() {
 		Expect(in.Records).To(HaveKey(a.ID()))
 	})
 
+	It("still have a peer that is behind after they are wiped", func() {
+		in.verified("behind")
+		a := in.verified("a")
+		a.Update(func(own *health.Record) { own.Loaded = &health.Versions{Policies: 7} })
+		in.Records = nil
+		in.run(intervals.Patience, a)
+		Expect(a.View().Confirm(in.facts(nil).Diagnosis, health.Change{Versions: health.Versions{Policies: 7}})).
+			To(finding(v1alpha1.ReasonReplicaBehind, "^Replica behind "))
+		Expect(in.Records).To(HaveLen(2))
+	})
+
+	It("give no time of a last save for a peer that crashed while this replica ran", func() {
+		a := in.start("a")
+		a.Update(func(own *health.Record) { own.Store.Restored = in.clock.Now() })
+		in.start("b")
+		in.run(intervals.Silence, a)
+		Expect(in.degraded(a)).To(finding(v1alpha1.ReasonCountsLost, `since the last save\.`))
+	})
+
 	It("drop one that is damaged", func() {
 		in.Records = map[string]string{"other": `{"heartbeat": 7`, "journal.json": "["}
 		a := in.verified("a")

@@ -51,7 +51,11 @@ func (r *Record) takeOver(ended *Record, now time.Time) {
 		}
 	}
 	if ended.Store.Checkpoint && !ended.Ready.IsZero() && !saved {
-		r.Faults = withFault(r.Faults, Fault{Cause: Crashed, At: latest(r.Started, ended.Heartbeat), After: r.Store.Restored})
+		crash := Fault{Cause: Crashed, At: ended.Heartbeat}
+		if ended.Heartbeat.Before(r.Started) { // so this replica has loaded what that one saved
+			crash.At, crash.After = r.Started, r.Store.Restored
+		}
+		r.Faults = withFault(r.Faults, crash)
 	}
 }
 

@@ -51,7 +51,7 @@ func (o *Options) sentence(f *Fault) string {
 		return fmt.Sprintf("Writes had passed uncounted %s, because Sluice did not answer. Unanswered calls in the whole cluster, under any policy: %d.",
 			timeOr("since ", f.After, "before that"), f.Count)
 	case Unregistered:
-		return "ValidatingWebhookConfiguration " + o.Name + " was deleted, replaced or edited, so any writes passed uncounted until Sluice had registered again."
+		return "ValidatingWebhookConfiguration " + o.Name + " was deleted, replaced or edited, so the API servers stopped asking Sluice, and any writes passed uncounted."
 	case Crashed:
 		return "A replica ended in a crash, or in a shutdown at which it could not save. Budgets forgot the writes since the last save" +
 			timeOr(", which was at ", f.After, "") + "."
@@ -64,7 +64,7 @@ func (o *Options) sentence(f *Fault) string {
 		return fmt.Sprintf("Sluice restarted, and refilled the budgets that did not fit in its checkpoint. "+
 			"Their number, over all policies, was %d. A shared store has room for all.", f.Count)
 	case CheckpointUnsaved:
-		return fmt.Sprintf("Sluice could not write its checkpoint, Secret %s-checkpoint, so a restart would refill budgets: %s.", o.Name, f.Detail)
+		return fmt.Sprintf("Sluice could not write its checkpoint, Secret %s-checkpoint, so a restart would have refilled budgets: %s.", o.Name, f.Detail)
 	case CheckpointOff:
 		return "The checkpoint is turned off, so a restart refills every budget."
 	case StoreReplaced:
@@ -90,7 +90,7 @@ func (o *Options) sentence(f *Fault) string {
 		return "The policy had as many lockouts as it can have, so further budgets were held only to the rate. End some with a reset, or choose a coarser per."
 	case ConditionFailed:
 		return "The condition " + f.Detail + " failed on a write, which therefore did not match. " +
-			"The usual cause is a missing field: guard it with has(). sluice explain --object shows the error."
+			"The usual cause is a missing field: guard it with has(). sluice explain, with --object, shows the error."
 	case ConditionTooCostly:
 		return "The condition " + f.Detail + " ran over its cost limit on a write, and was taken to be true. Make it read less of the object."
 	case MetricsUnreadable:
@@ -101,10 +101,13 @@ func (o *Options) sentence(f *Fault) string {
 		return cannotTell + " since " + Stamp(f.After) + ", because an API server has restarted or gone, and its count with it."
 	case CallsUndated:
 		return fmt.Sprintf("%s lately. The API servers count %d unanswered calls, and Sluice has no earlier reading to date them by.", cannotTell, f.Count)
+	case WritesFiltered:
+		return cannotTell + ", because something else has put a selector or a condition on " + registration.LimitWebhook + "."
 	case ReplicaSilent:
 		return "Replica " + f.Detail + " still gets calls, but has stopped reporting, so its faults are not known. Check that it can reach the API server."
 	case RecordUnwritable:
-		return fmt.Sprintf("A replica cannot write its record to ConfigMap %s, so other replicas and the next start would miss its faults. Its log has the cause.", o.ConfigMap())
+		return fmt.Sprintf("A replica cannot write its record to ConfigMap %s, so other replicas and the next start would miss its faults. "+
+			"If that object is gone, run helm upgrade. Otherwise see the log.", o.ConfigMap())
 	}
 	return "A newer Sluice reported the fault " + string(f.Cause) + "."
 }

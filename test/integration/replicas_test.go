@@ -50,7 +50,7 @@ var _ = Describe("With one of two replicas cut off from the API server", func() 
 	It("a freeze fails and names that replica, however long it has been silent, until it is back", func(ctx context.Context) {
 		DeferCleanup(Kubectl, "delete", "cslp", "--selector", v1alpha1.FreezeLabel)
 		Expect(Kube.Run("", Kube.Binary, "freeze", "--user", "runaway", "--for", "30m")).Error().
-			To(MatchError(ContainSubstring("it is not in force: Replica " + isolated.Name)))
+			To(MatchError(ContainSubstring("it is not Ready: Replica " + isolated.Name)))
 		var freezes v1alpha1.ClusterRateLimitPolicyList
 		Expect(Kube.Client.List(ctx, &freezes, client.HasLabels{v1alpha1.FreezeLabel})).To(Succeed())
 		ready := ConditionOf(&freezes.Items[0], v1alpha1.ConditionReady)

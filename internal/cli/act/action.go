@@ -110,7 +110,7 @@ func (a *action) awaitReady(object client.Object, conditions *[]metav1.Condition
 	case err != nil:
 		return err
 	case ready.Status != metav1.ConditionTrue:
-		return fmt.Errorf("it is not in force: %s", ready.Message)
+		return fmt.Errorf("it is not Ready: %s", strings.TrimSuffix(ready.Message, "."))
 	}
 	return nil
 }

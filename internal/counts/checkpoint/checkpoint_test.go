@@ -141,6 +141,7 @@ var _ = Describe("A checkpoint", func() {
 		old.admitted("g", "k", daily, 2)
 		old.Replicas.Update(func(own *health.Record) { own.Ready = clock.Now() })
 		Expect(old.Replicas.Join(ctx)).To(Succeed())
+		clock.Step(time.Second)
 
 		next := start(true)
 		Expect(next.admitted("g", "k", daily, 20)).To(Equal(5))

@@ -39,6 +39,11 @@ func (f *Filters) Amend(finding Finding, p *policy.Policy, labelsOf policy.Names
 	return finding
 }
 
+// Any reports whether the filters can leave out a write.
+func (f *Filters) Any() bool {
+	return narrows(f.NamespaceSelector) || narrows(f.ObjectSelector) || f.HasConditions
+}
+
 func narrows(s *metav1.LabelSelector) bool {
 	return s != nil && len(s.MatchLabels)+len(s.MatchExpressions) > 0
 }
