@@ -96,8 +96,8 @@ GINKGO := go tool ginkgo --vet=off --keep-going --timeout=30m --output-dir=$(REP
 # So do the commands, which start no goroutine and would take many minutes with it.
 define specs
 rm -rf $(REPORTS)
-$(GINKGO) --label-filter='$(1)' --json-report=unit.json --race -r --skip-package=cmd/sluice,internal/cli,$(NOT_UNIT)
-$(GINKGO) --label-filter='$(1)' --json-report=commands.json -r cmd/sluice internal/cli
+$(GINKGO) --label-filter='$(1)' --json-report=unit.json --procs=2 --race -r --skip-package=cmd/sluice,internal/cli,$(NOT_UNIT)
+$(GINKGO) --label-filter='$(1)' --json-report=commands.json --procs=2 -r cmd/sluice internal/cli
 go -C hack/compat test -vet=off -count=1 ./... -ginkgo.label-filter='$(1)'
 $(GINKGO) --label-filter='$(1)' --json-report=integration.json --procs=$(CLUSTERS) --race test/integration
 $(GINKGO) --label-filter='$(1)' --json-report=e2e.json --procs=$(CLUSTERS) test/e2e $(2)

@@ -10,4 +10,7 @@ func (r *Replicas) Tick(watched map[string]string) {
 }
 
 // Step is one turn of Start.
-func (m *FailOpenMonitor) Step() { m.step(context.Background()) }
+func (m *FailOpenMonitor) Step() {
+	m.watch()
+	m.step(context.Background())
+}

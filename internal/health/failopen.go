@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -13,8 +14,7 @@ import (
 
 const (
 	watchdogInterval = 250 * time.Millisecond
-	// A gap this long between two steps shows that the process was not running. A
-	// reading that takes twice as long may hide such a gap.
+	// A gap this long between two turns of the watchdog shows that the process was not running.
 	stall = time.Second
 
 	maxClockStep = time.Minute
@@ -32,15 +32,29 @@ type FailOpenMonitor struct {
 	// HasPolicies is false while the API servers have no reason to call Sluice.
 	HasPolicies func() bool
 
-	last                        *apiservers.Metrics
-	lastStep, lastRead, trouble time.Time
-	reachable                   bool
+	stalled     atomic.Bool
+	lastWatched time.Time // belongs to watch
+
+	// The rest belongs to step.
+	last              *apiservers.Metrics
+	lastRead, trouble time.Time
+	reachable         bool
 }
 
 // Start monitors until ctx ends.
 func (m *FailOpenMonitor) Start(ctx context.Context) error {
+	go wait.Until(m.watch, watchdogInterval, ctx.Done())
 	wait.UntilWithContext(ctx, m.step, watchdogInterval)
 	return nil
+}
+
+// watch runs beside the readings, so that a slow one is not taken for a stall.
+func (m *FailOpenMonitor) watch() {
+	now := m.Replicas.Clock.Now()
+	if now.Sub(m.lastWatched) > stall {
+		m.stalled.Store(true)
+	}
+	m.lastWatched = now
 }
 
 // step takes a reading in each interval, and sooner after a sign of trouble.
@@ -49,18 +63,14 @@ func (m *FailOpenMonitor) step(ctx context.Context) {
 	if view.own.Probe == nil {
 		return // calls may still be failing
 	}
-	began := clock.Now()
-	if view.Reachable() != m.reachable || began.Sub(m.lastStep) > stall {
-		m.trouble, m.reachable = began, view.Reachable()
+	if m.stalled.Swap(false) || view.Reachable() != m.reachable {
+		m.trouble, m.reachable = clock.Now(), view.Reachable()
 	}
 
 	if m.last == nil || m.last.At.Before(m.trouble) {
 		m.compare(m.Metrics(ctx, intervals.MetricsAfterTrouble))
 	} else if m.HasPolicies() {
 		m.compare(m.Metrics(ctx, intervals.Metrics))
-	}
-	if m.lastStep = clock.Now(); m.lastStep.Sub(began) > 2*stall {
-		m.trouble = m.lastStep
 	}
 }
 

@@ -138,7 +138,7 @@ var _ = Describe("A report of refusals", func() {
 		Expect(status.TopThrottled[0].User).To(HaveLen(253))
 	})
 
-	It("names the worst of more identities than it can follow, in few lines and Events", func() {
+	It("names the worst of more identities than it can follow, in few lines and Events", Label("slow"), func() {
 		var announced []*Offender
 		for i := range 50_000 { // in 100 seconds
 			clock.Step(2 * time.Millisecond)

@@ -68,7 +68,7 @@ var _ = Describe("Connecting", func() {
 	})
 })
 
-var _ = Describe("While the Sentinel in use is frozen", func() {
+var _ = Describe("While the Sentinel in use is frozen", Label("slow"), func() {
 	var (
 		store        *Store
 		inUse, spare *valkeytest.Server

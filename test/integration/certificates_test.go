@@ -53,7 +53,7 @@ var _ = Describe("Certificates", func() {
 		return connection.ConnectionState().PeerCertificates[0], connection.Close()
 	}
 
-	It("come from one CA when replicas start together, and rotate under traffic with no error", func() {
+	It("come from one CA when replicas start together, and rotate under traffic with no error", Label("slow"), func() {
 		Install(FailClosed, "replicaCount=3", "store.allowPerReplicaLimits=true")
 		replicas := Start(3)
 		for _, replica := range replicas {

@@ -77,7 +77,7 @@ var _ = Describe("The checkpoint", func() {
 
 	const twentyADay = "limit: 20, period: 24h"
 
-	It("carries every budget over an upgrade and a rollout, and rests while nothing matters", func(ctx context.Context) {
+	It("carries every budget over an upgrade and a rollout, and rests while nothing matters", Label("slow"), func(ctx context.Context) {
 		// The two replicas below overlap for as long as the spec takes to spend a budget.
 		setIntervals(func(i *timing.Intervals) { i.Rollout = timing.Default().Rollout })
 		first, budgets, policy := Running(FailClosed), ApplyBudgets(ctx), Apply(ns, twentyADay)

@@ -15,7 +15,7 @@ var _ = Describe("An installation", func() {
 	var ns string
 	BeforeEach(func() { ns = NewNamespace() })
 
-	It("writes only heartbeats while idle, even after another manager edits the configuration", func() {
+	It("writes only heartbeats while idle, even after another manager edits the configuration", Label("slow"), func() {
 		Install("replicaCount=2", "store.allowPerReplicaLimits=true")
 		Start(2)
 		policy := Apply(ns, "limit: 0, period: 1h")

@@ -15,7 +15,7 @@ import (
 )
 
 var _ = Describe("A policy with includeProtected", func() {
-	It("caps a Lease in a hot loop, and never refuses one that is renewed every 2s", func(ctx context.Context) {
+	It("caps a Lease in a hot loop, and never refuses one that is renewed every 2s", Label("slow"), func(ctx context.Context) {
 		Running()
 		ns := NewNamespace()
 		Apply("", "limit: 120, period: 1m, per: [Object], includeProtected: true, resourceRules: [{resources: [leases], operations: [UPDATE]}]")

@@ -126,4 +126,4 @@ var _ = DescribeTableSubtree("On every replica and over a restart,", Ordered, Co
 		Expect(inTurn(creates(2))).To(Equal(2))
 		Expect(Admitted(elsewhere, 1)).To(BeZero())
 	})
-}, Entry("with three replicas on Valkey,", 3), Entry("with one replica and its checkpoint,", 1))
+}, Entry("with three replicas on Valkey,", Label("slow"), 3), Entry("with one replica and its checkpoint,", 1))

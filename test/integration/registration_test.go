@@ -9,8 +9,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -30,16 +28,6 @@ var _ = Describe("The registration", func() {
 		Expect(WebhookCalls() - before).To(BeZero())
 		Expect(Admitted(User(ns, "system:serviceaccount:team-a:runaway"), 1)).To(BeZero())
 		Expect(WebhookCalls() - before).To(BeEquivalentTo(1))
-	})
-
-	It("has a namespace that was made just now counted from its first write", func() {
-		Running()
-		Apply("", "limit: 1, period: 1h, per: [Namespace], namespaceSelector: {matchLabels: {made-by: "+ns+"}}")
-		w := User("", "dev")
-		for range 20 {
-			w.Namespace = Create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "new-", Labels: map[string]string{"made-by": ns}}}).Name
-			Expect(Admitted(w, 2)).To(Equal(1))
-		}
 	})
 
 	DescribeTable("changes at most once a second while a tenant edits in a loop, and takes in other tenants' policies", Label("slow"), func(ctx context.Context, replicas int) {

@@ -95,7 +95,7 @@ var _ = Describe("Three replicas on one store", func() {
 		Expect(Admitted(even, 1)).To(BeZero())
 	})
 
-	It("answer every call through faults of the server, say so, and count together again within 10s", func() {
+	It("answer every call through faults of the server, say so, and count together again within 10s", Label("slow"), func() {
 		server := valkeytest.Start()
 		startOn(server.URL())
 		policy := applyToAll("limit: 30, period: 24h, overrides: [{name: busy, subjects: [{kind: User, name: busy}], limit: 1000000}]")
@@ -148,7 +148,7 @@ var _ = Describe("Three replicas on one store", func() {
 		load.Await(20)
 	})
 
-	It("hold stacked user and namespace limits on a Cluster", func() {
+	It("hold stacked user and namespace limits on a Cluster", Label("slow"), func() {
 		startOn(valkeytest.StartCluster())
 		applyToAll("limit: 3, period: 24h, per: [User]")
 		applyToAll("limit: 10, period: 24h, per: [Namespace]")

@@ -17,7 +17,7 @@ var intervals = timing.Intervals{
 	Probe: 500 * time.Millisecond, Patience: time.Second, Rewrite: 100 * time.Millisecond,
 	Status: 200 * time.Millisecond, Counts: 500 * time.Millisecond,
 	Checkpoint: time.Second, StoreInspection: 250 * time.Millisecond,
-	Resources: time.Second,
+	Resources: 3 * time.Second,
 	Metrics:   10 * time.Second, Storage: time.Second, MetricsAfterTrouble: time.Second,
 }
 
