@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 
 	"sluice.dev/sluice/internal/live"
 	"sluice.dev/sluice/test/internal/cluster"
@@ -30,7 +31,8 @@ var _ = It("One tenant's questions from 250 connections get few answers, and let
 	const connections, questionsEach = 250, 8
 	passed := Together(connections, func(i int) (passed int) {
 		for range questionsEach {
-			result := asker.CoreV1().RESTClient().Post().Namespace(tenant).Resource("configmaps").Param("dryRun", metav1.DryRunAll).Body(question.DeepCopy()).Do(ctx)
+			result := asker.CoreV1().RESTClient().Post().Namespace(tenant).Resource("configmaps").Param("dryRun", metav1.DryRunAll).
+				WarningHandlerWithContext(rest.NoWarnings{}).Body(question.DeepCopy()).Do(ctx)
 			for _, warning := range result.Warnings() {
 				if page := Must(live.Unpack(warning.Text)); page != nil && len(page.Budgets) > 0 {
 					answered.Add(1)

@@ -17,13 +17,13 @@ import (
 	. "sluice.dev/sluice/test/internal/harness"
 )
 
-// documentedRollbackCommand returns the command that the upgrade notes give to run before a rollback.
-func documentedRollbackCommand() string {
+// documentedRollbackCommands returns the commands that the upgrade notes give to run before and after a rollback.
+func documentedRollbackCommands() (before, after string) {
 	GinkgoHelper()
 	notes := string(Must(os.ReadFile(filepath.Join(Kube.Root, "docs/upgrading.md"))))
-	found := regexp.MustCompile("(?s)## Rolling back.*?```sh\n(.*?)```").FindStringSubmatch(notes)
-	Expect(found).To(HaveLen(2))
-	return found[1]
+	found := regexp.MustCompile("(?s)## Rolling back.*?```sh\n(.*?)```.*?```sh\n(.*?)```").FindStringSubmatch(notes)
+	Expect(found).To(HaveLen(3))
+	return found[1], found[2]
 }
 
 // rollBack returns to the first revision of the Helm release.
@@ -53,7 +53,7 @@ var _ = Describe("A rollback", Label("slow"), func() {
 		}
 	})
 
-	It("to 0.1.0 refuses nothing by a policy that the release would misread, after the documented command", func(ctx context.Context) {
+	It("to 0.1.0 refuses nothing by a policy that the release would misread, after the documented commands", func(ctx context.Context) {
 		release := installRelease("helm", "0.1.0", FailClosed)
 		upgradeChart("helm")
 		Start(1)
@@ -82,18 +82,19 @@ var _ = Describe("A rollback", Label("slow"), func() {
 			Expect(Admitted(w, 3)).To(Equal(3))
 		}
 
-		By("running the command")
-		Must(Kube.Run("", "bash", "-o", "pipefail", "-c", documentedRollbackCommand()))
+		By("running the first command")
+		before, after := documentedRollbackCommands()
+		Must(Kube.Run("", "bash", "-o", "pipefail", "-c", before))
 		for _, policy := range misread {
 			StatusOf(policy)
 			Expect(policy).To(HaveField("Spec.Mode", v1alpha1.ModeAudit))
 		}
-		Eventually(WebhookEntries).ShouldNot(ContainElement("protected.sluice.dev"), "the release would never remove this entry")
 
-		By("rolling back the chart and the binary")
+		By("rolling back the chart and the binary, and running the second command")
 		KillReplicas()
 		rollBack()
-		Expect(WebhookEntries()).To(ConsistOf("limit.sluice.dev", "probe.sluice.dev"))
+		Must(Kube.Run("", "bash", "-c", after))
+		Expect(WebhookEntries()).To(ConsistOf("limit.sluice.dev", "probe.sluice.dev"), "the release would never remove another entry")
 		old := startRelease(ctx, release)
 		Eventually(old.Metric).WithArguments("sluice_policy_ready", KeyOf(plain)).Should(BeEquivalentTo(1))
 		for _, w := range writers {
