@@ -91,28 +91,29 @@ REPORTS := bin/reports
 # make lint does the vetting, which would otherwise analyse every dependency again for each kind of build.
 GINKGO := go tool ginkgo --vet=off --keep-going --timeout=30m --output-dir=$(REPORTS)
 
-# $(call specs,LABELS,SUITES) runs the three tiers and any further SUITES of real processes, as far as they pass a label filter.
-# Those suites do without the race detector, which would not see into Sluice's process.
-# So do the commands, which start no goroutine and would take many minutes with it.
+# $(call specs,LABELS) runs the unit and integration specs that pass a label filter. The commands do
+# without the race detector, because they start no goroutine and would take many minutes with it.
 define specs
 rm -rf $(REPORTS)
 $(GINKGO) --label-filter='$(1)' --json-report=unit.json --procs=2 --race -r --skip-package=cmd/sluice,internal/cli,$(NOT_UNIT)
 $(GINKGO) --label-filter='$(1)' --json-report=commands.json --procs=2 -r cmd/sluice internal/cli
 go -C hack/compat test -vet=off -count=1 ./... -ginkgo.label-filter='$(1)'
 $(GINKGO) --label-filter='$(1)' --json-report=integration.json --procs=$(CLUSTERS) --race test/integration
-$(GINKGO) --label-filter='$(1)' --json-report=e2e.json --procs=$(CLUSTERS) test/e2e $(2)
-go run ./hack/slowest $(REPORTS)/*.json
 endef
 
-test: $(SPEC_TOOLS) ## Run the specs that are not labelled slow
+test: $(SPEC_TOOLS) ## Run the unit and integration specs that are not labelled slow
 ifeq ($(TEST_ARGS),)
 	$(call specs,!slow)
+	go run ./hack/slowest $(REPORTS)/*.json
 else
 	go test -race -vet=off -count=1 -p=1 -timeout=60m $(TEST_ARGS) -test.v
 endif
 
+# The race detector would not see into the processes of the last two suites.
 test-slow: $(SPEC_TOOLS) ## Run the other specs that need no root
-	$(call specs,slow,test/upgrade)
+	$(call specs,slow)
+	$(GINKGO) --json-report=e2e.json --procs=$(CLUSTERS) test/e2e test/upgrade
+	go run ./hack/slowest $(REPORTS)/*.json
 
 .PHONY: test-node node-packages
 test-node: node-packages $(ETCD) $(addsuffix /.installed,$(KUBERNETES) $(VALKEY) $(GORELEASER) $(PACKAGERS)) ## Run Sluice's image on a real node; needs root on x86-64 Linux

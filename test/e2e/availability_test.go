@@ -16,7 +16,7 @@ var _ = Describe("The cluster keeps working", func() {
 	var ns string
 	BeforeEach(func() { ns = NewNamespace() })
 
-	It("while Sluice hangs under a wildcard policy", Label("slow"), func(ctx context.Context) {
+	It("while Sluice hangs under a wildcard policy", func(ctx context.Context) {
 		// The timeout is long, so that a slow machine does not pass for a call to the webhook.
 		const timeout = 10 * time.Second
 		replica, write := Running(fmt.Sprint("webhook.timeoutSeconds=", timeout.Seconds())), ProtectedWrites(ctx, ns)

@@ -8,7 +8,7 @@ import (
 )
 
 var _ = Describe("The status reports", func() {
-	It("the 43 banned writes that passed while Sluice was frozen", Label("slow"), func() {
+	It("the 43 banned writes that passed while Sluice was frozen", func() {
 		ExpectUncountedWrites(func(replica *cluster.Replica, write func()) *cluster.Replica {
 			whileFrozen(replica, write)
 			return replica

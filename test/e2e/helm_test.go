@@ -42,7 +42,7 @@ func (r tenantRelease) text() string {
 	return Kubectl("get", "configmap", "written-0", "-n", r.namespace, "-o", "jsonpath={.data.text}")
 }
 
-var _ = DescribeTableSubtree("A tenant's release", Label("slow"), func(helm string) {
+var _ = DescribeTableSubtree("A tenant's release", func(helm string) {
 	const twentyAnHour = `limit: 20, period: 1h, resourceRules: [{resources: ["*"], operations: [CREATE, UPDATE, DELETE]}]`
 	var release tenantRelease
 	BeforeEach(func() {
@@ -113,7 +113,7 @@ var _ = DescribeTableSubtree("A tenant's release", Label("slow"), func(helm stri
 }, Entry("under Helm 3", "helm3"), Entry("under Helm 4", "helm"))
 
 var _ = Describe("Helm 4", func() {
-	It("installs 40 objects in parallel at 60 a minute, in about 30s", Label("slow"), func() {
+	It("installs 40 objects in parallel at 60 a minute, in about 30s", func() {
 		Running()
 		release := tenantRelease{"helm", NewNamespace()}
 		Apply(release.namespace, "limit: 60, period: 1m, burst: 10")

@@ -19,7 +19,7 @@ var _ = Describe("An operator can see", Serial, func() {
 	)
 	BeforeEach(func() { replica, ns = Running(), NewNamespace() })
 
-	It("the worst offender among 100,000 refusals from 10,000 identities, at a bounded cost", Label("slow"), func() {
+	It("the worst offender among 100,000 refusals from 10,000 identities, at a bounded cost", func() {
 		policy, caller := Apply(ns, "limit: 0, period: 1h"), CallerOf(replica)
 		lines := func(text string) int { return strings.Count(text, "\n") }
 		Expect(Admitted(User(ns, "worst"), 1)).To(BeZero())

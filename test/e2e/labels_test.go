@@ -16,7 +16,7 @@ import (
 	. "sluice.dev/sluice/test/internal/harness"
 )
 
-var _ = It("Memory stays far under the chart's limit with 23 namespaces of 120,000 labels each", Serial, Label("slow"), func(ctx context.Context) {
+var _ = It("Memory stays far under the chart's limit with 23 namespaces of 120,000 labels each", Serial, func(ctx context.Context) {
 	if runtime.GOOS != "linux" {
 		Skip("reading a process's memory needs Linux")
 	}

@@ -10,7 +10,7 @@ import (
 	. "sluice.dev/sluice/test/internal/harness"
 )
 
-var _ = It("stays under the chart's memory limit through 20 updates at once of an object with 150,000 labels", Label("slow"), Serial, func() {
+var _ = It("stays under the chart's memory limit through 20 updates at once of an object with 150,000 labels", Serial, func() {
 	replica := Running()
 	Apply("", `limit: 1000, period: 1s, per: ["ObjectLabel:a"], `+ConfigMapUpdates)
 	labels := make([]string, 150_000)

@@ -17,7 +17,7 @@ import (
 	. "sluice.dev/sluice/test/internal/harness"
 )
 
-var _ = Describe("Memory stays under the chart's limit", Label("slow"), Serial, func() {
+var _ = Describe("Memory stays under the chart's limit", Serial, func() {
 	var ns string
 	BeforeEach(func() { ns = NewNamespace() })
 

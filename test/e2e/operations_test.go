@@ -77,7 +77,7 @@ var _ = Describe("An installation", func() {
 		Eventually(func() error { return Kube.Client.Delete(ctx, kept) }).Should(Succeed())
 	})
 
-	It("is upgraded by Helm 4, with no write loop, after a platform has added to each entry's selector", Label("slow"), func() {
+	It("is upgraded by Helm 4, with no write loop, after a platform has added to each entry's selector", func() {
 		installWithHelm("helm")
 		Start(1)
 		policy := Apply(ns, "limit: 0, period: 1h")

@@ -82,7 +82,7 @@ var _ = Describe("The cluster's own machinery", func() {
 		})
 	})
 
-	DescribeTable("is protected only while its product is installed", Label("slow"), func(ctx context.Context, p Product, namespace string) {
+	DescribeTable("is protected only while its product is installed", func(ctx context.Context, p Product, namespace string) {
 		replica, elsewhere := Running(FailClosed), NewNamespace()
 		itsAccount := "system:serviceaccount:" + EnsureNamespace(namespace) + ":agent"
 		inside, outward := User(namespace, "dev"), User(elsewhere, itsAccount)

@@ -16,7 +16,7 @@ import (
 	. "sluice.dev/sluice/test/internal/harness"
 )
 
-var _ = It("One tenant's questions from 250 connections get few answers, and let no banned write through", Serial, Label("slow"), func(ctx context.Context) {
+var _ = It("One tenant's questions from 250 connections get few answers, and let no banned write through", Serial, func(ctx context.Context) {
 	replica, tenant, other := Running(), NewNamespace(), NewNamespace()
 	Apply("", "limit: 100, period: 1h, subjects: [{kind: User, name: 'user-*'}]")
 	Apply(other, "limit: 0, period: 1h, subjects: [{kind: User, name: banned}]")

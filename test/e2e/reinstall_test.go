@@ -12,7 +12,7 @@ import (
 	. "sluice.dev/sluice/test/internal/harness"
 )
 
-var _ = Describe("Reinstalling over the kept CRDs", Label("slow"), func() {
+var _ = Describe("Reinstalling over the kept CRDs", func() {
 	// The CRDs go too, so that no other spec finds them owned by another release.
 	removeInstallation := func() {
 		KillReplicas()

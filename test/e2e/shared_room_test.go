@@ -14,7 +14,7 @@ import (
 	. "sluice.dev/sluice/test/internal/harness"
 )
 
-var _ = Describe("A tenant cannot spend shared room", Label("slow"), Serial, func() {
+var _ = Describe("A tenant cannot spend shared room", Serial, func() {
 	It("by annotating 500 policies with 250 kB each, so that a replica cannot start within its memory limit", func() {
 		Running()
 		tenant, padding := NewNamespace(), strings.Repeat("x", 250_000)

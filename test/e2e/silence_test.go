@@ -16,7 +16,7 @@ var _ = Describe("When the cluster is in trouble, Sluice", func() {
 	var ns string
 	BeforeEach(func() { ns = NewNamespace() })
 
-	It("notices a silent connection to the API server, and has a new ban in force within 15s", Label("slow"), func(ctx context.Context) {
+	It("notices a silent connection to the API server, and has a new ban in force within 15s", func(ctx context.Context) {
 		Install()
 		relay := Must(cluster.NewRelay(0, Kube.APIServerAddress()))
 		DeferCleanup(relay.Close)

@@ -19,7 +19,7 @@ import (
 	"sluice.dev/sluice/test/internal/incident"
 )
 
-var _ = Describe("The starting policies, in a flood,", Label("slow"), Serial, Ordered, ContinueOnFailure, func() {
+var _ = Describe("The starting policies, in a flood,", Serial, Ordered, ContinueOnFailure, func() {
 	const mib = 1 << 20
 	var policies startingPolicies
 

@@ -16,7 +16,7 @@ import (
 	. "sluice.dev/sluice/test/internal/harness"
 )
 
-var _ = Describe("The starting policies refuse nothing of", Label("slow"), Serial, Ordered, ContinueOnFailure, func() {
+var _ = Describe("The starting policies refuse nothing of", Serial, Ordered, ContinueOnFailure, func() {
 	// Clients retry a refusal in silence, so these specs go by Sluice's own count.
 	decisions := func(labelValues ...string) float64 {
 		return Must(Kube.Replicas[0].Metric("sluice_decisions_total", labelValues...))

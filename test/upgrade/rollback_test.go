@@ -33,7 +33,7 @@ func rollBack() {
 	Expect(Kube.RouteService()).To(Succeed())
 }
 
-var _ = Describe("A rollback", Label("slow"), func() {
+var _ = Describe("A rollback", func() {
 	It("to 0.2.0 loses no policy, count, CA, budget, lockout or grant", func(ctx context.Context) {
 		release := installRelease("helm", "0.2.0", FailClosed)
 		upgradeChart("helm")

@@ -66,7 +66,7 @@ func expectNoNewFault(replica *cluster.Replica, started time.Time, policy client
 	Expect(replica.Metric("sluice_uncounted_writes_total")).To(BeZero())
 }
 
-var _ = Describe("An upgrade", Label("slow"), func() {
+var _ = Describe("An upgrade", func() {
 	It("from 0.1.0 loses no policy, count, CA, budget or metric, and gains the new protections", func(ctx context.Context) {
 		By("running the release, and having it store all that it can")
 		// Failing closed makes a write that does not reach Sluice fail the spec.

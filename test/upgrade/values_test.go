@@ -15,7 +15,7 @@ import (
 	. "sluice.dev/sluice/test/internal/harness"
 )
 
-var _ = DescribeTableSubtree("--reuse-values", Label("slow"), func(helm string) {
+var _ = DescribeTableSubtree("--reuse-values", func(helm string) {
 	BeforeEach(func() { testproc.Require(helm) })
 
 	// manifest returns the lines that Helm prints, without the empty ones, in which its commands differ.

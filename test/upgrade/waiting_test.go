@@ -12,7 +12,7 @@ import (
 	. "sluice.dev/sluice/test/internal/harness"
 )
 
-var _ = DescribeTable("A new replica waits, unready, and names what it lacks", Label("slow"), func(ctx context.Context, version string, missing []string, degraded OmegaMatcher) {
+var _ = DescribeTable("A new replica waits, unready, and names what it lacks", func(ctx context.Context, version string, missing []string, degraded OmegaMatcher) {
 	old := startRelease(ctx, installRelease("helm", version, FailClosed))
 	dev := User(NewNamespace(), "dev")
 	policy := ApplyBeforeFault(dev.Namespace, "limit: 0, period: 1h, subjects: [{kind: User, name: dev}]")
