@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 
 	"sluice.dev/sluice/internal/live"
 	"sluice.dev/sluice/test/internal/cluster"
@@ -42,7 +43,7 @@ func benchQuestions(ctx context.Context, c *cluster.Cluster) error {
 	during := func(name string, metadata metav1.ObjectMeta, warnings int) contender {
 		dryRun := func(int) error {
 			result := writers["tenant"].CoreV1().RESTClient().Post().Namespace("tenant").Resource("configmaps").
-				Param("dryRun", metav1.DryRunAll).Body(&corev1.ConfigMap{ObjectMeta: metadata}).Do(ctx)
+				Param("dryRun", metav1.DryRunAll).WarningHandlerWithContext(rest.NoWarnings{}).Body(&corev1.ConfigMap{ObjectMeta: metadata}).Do(ctx)
 			if result.Error() == nil && len(result.Warnings()) != warnings {
 				return fmt.Errorf("%s: a dry run got %d warnings, want %d", name, len(result.Warnings()), warnings)
 			}
