@@ -45,6 +45,10 @@ PACKAGERS := $(CA_ROOTS) $(addprefix $(TOOLS)/,crane-0.21.6 syft-1.44.0 oras-1.2
 ON_PATH := $(TOOLS) $(KUBERNETES) $(VALKEY) $(PROMETHEUS) $(PROMTOOL) $(LINT) $(GORELEASER) $(PACKAGERS)
 export PATH := $(subst /bin: ,/bin:,$(addsuffix /bin:,$(ON_PATH)))$(PATH)
 
+# golangci-lint keeps its findings by a package's content, with the paths of the checkout that it saw
+# first. In a shared cache, it would look for this checkout's nolint comments in another's files.
+export GOLANGCI_LINT_CACHE := $(TOOLS)/golangci-lint-cache
+
 # The env makes sure of a lookup in the PATH above, which an old make would skip.
 RUN := env
 # Every file of a release has this time, so that two runs give the same bytes.
