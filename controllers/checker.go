@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"sluice.dev/sluice/internal/exemption"
@@ -18,7 +17,7 @@ import (
 // replica's record changes.
 type checker struct {
 	*Options
-	changed func(context.Context, statusRequest)
+	changed func(p *policy.Policy, urgent bool)
 
 	catalog    *diagnosis.Catalog
 	exemptions *exemption.Table
@@ -35,8 +34,7 @@ func (c *checker) Reconcile(ctx context.Context, _ reconcile.Request) (result re
 		c.diagnose(ctx, policies, compiled.exemptions)
 	}
 
-	view, results := c.Replicas.View(), make(map[types.UID]*checked, len(policies))
-	var changed []statusRequest
+	view, results := c.Replicas.View(), make(checks, len(policies))
 	for _, p := range policies {
 		object := compiled.objects[p.UID]
 		next := &checked{facts: health.PolicyFacts{Policy: p, Created: object.created, Change: object.change}}
@@ -44,16 +42,15 @@ func (c *checker) Reconcile(ctx context.Context, _ reconcile.Request) (result re
 			next.facts.Diagnosis = registered.filters.Amend(finding, p, c.NamespaceLabels)
 		}
 		next.conditions, results[p.UID] = view.Conditions(&next.facts), next
-		if old := c.State.check(p).conditions; next.conditions != old {
-			changed = append(changed, statusRequest{policy: p, urgent: next.conditions.Ready != old.Ready})
-		}
 		if next.conditions.Ready.Reason == "" {
 			result.RequeueAfter = c.Intervals.Tick
 		}
 	}
-	c.State.checked.Store(&results)
-	for _, request := range changed {
-		c.changed(ctx, request)
+	before := c.State.checked.Swap(&results)
+	for _, p := range policies {
+		if old, next := before.of(p).conditions, results[p.UID].conditions; next != old {
+			c.changed(p, next.Ready != old.Ready)
+		}
 	}
 	return result, nil
 }

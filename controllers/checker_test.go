@@ -1,8 +1,6 @@
 package controllers
 
 import (
-	"context"
-
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -38,7 +36,7 @@ var _ = Describe("The checker", func() {
 	}
 	BeforeEach(func() {
 		r, changed = newRig(nil), nil
-		c = &checker{Options: r.Options, changed: func(_ context.Context, request statusRequest) { changed = append(changed, request.policy.Name) }}
+		c = &checker{Options: r.Options, changed: func(p *policy.Policy, _ bool) { changed = append(changed, p.Name) }}
 	})
 
 	DescribeTable("finds", func(spec string, failure health.ProbeFailure, reason string) {

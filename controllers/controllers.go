@@ -17,10 +17,14 @@ import (
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"sluice.dev/sluice/internal/admission/lockout"
 	"sluice.dev/sluice/internal/apiservers"
@@ -69,7 +73,7 @@ type Options struct {
 	Lockouts   *lockout.Tracker
 	Router     *webhookpath.Router
 	// Certs is nil when another party keeps the caBundle.
-	Certs *certs.Keeper
+	Certs *certs.Rotator
 
 	// Event makes a Warning Event on a policy.
 	Event func(p *policy.Policy, reason, message string)
@@ -86,23 +90,24 @@ type Options struct {
 // Setup adds the controllers to a manager. Call the function that it returns whenever
 // APIServers has news.
 func Setup(mgr manager.Manager, o *Options) (recompile func(), err error) {
-	toCompiler, toRegistrar, toChecker, toStatusWriter := newSignal(), newSignal(), newSignal(), newStatusQueue()
-	toCompiler.send()
-	o.Replicas.OnChange, o.Lockouts.OnChange = toChecker.send, toStatusWriter.addUrgently
+	toCompiler, toRegistrar, toChecker, toStatusWriter := newQueue("compiler"), newQueue("registrar"), newQueue("checker"), newQueue("status")
+	toCompiler.wake()
+	o.Replicas.OnChange, o.Lockouts.OnChange = toChecker.wake, func(p *policy.Policy) { toStatusWriter.addPolicy(p, true) }
 	status, specChanged := newStatusWriter(o), builder.WithPredicates(changesSnapshot())
 
-	return toCompiler.send, errors.Join(
-		builder.ControllerManagedBy(mgr).Named("compiler").WatchesRawSource(toCompiler.source()).
+	checking := toChecker.options()
+	checking.Reconciler = &checker{Options: o, changed: toStatusWriter.addPolicy}
+	_, err = controller.New("checker", mgr, checking) // the builder would insist on a watch
+	return toCompiler.wake, errors.Join(err,
+		builder.ControllerManagedBy(mgr).Named("compiler").WithOptions(toCompiler.options()).
 			Watches(&rawpolicy.RateLimitPolicy{}, everything(), specChanged).
 			Watches(&rawpolicy.ClusterRateLimitPolicy{}, everything(), specChanged).
 			Watches(&rawpolicy.RateLimitGrant{}, everything()).
-			Complete(newCompiler(o, toRegistrar.send)),
-		builder.ControllerManagedBy(mgr).Named("registrar").WatchesRawSource(toRegistrar.source()).
+			Complete(newCompiler(o, toRegistrar.wake)),
+		builder.ControllerManagedBy(mgr).Named("registrar").WithOptions(toRegistrar.options()).
 			Watches(&admissionv1.ValidatingWebhookConfiguration{}, everything()).
-			Complete(&registrar{Options: o, send: sendProbe, published: toChecker.send}),
-		builder.ControllerManagedBy(mgr).Named("checker").WatchesRawSource(toChecker.source()).
-			Complete(&checker{Options: o, changed: toStatusWriter.add}),
-		builder.ControllerManagedBy(mgr).Named("status").WatchesRawSource(toStatusWriter.source()).
+			Complete(&registrar{Options: o, send: sendProbe, published: toChecker.wake}),
+		builder.ControllerManagedBy(mgr).Named("status").WithOptions(toStatusWriter.options()).
 			Watches(&rawpolicy.RateLimitPolicy{}, afterUpdate(o.Intervals.Status)).
 			Watches(&rawpolicy.ClusterRateLimitPolicy{}, afterUpdate(o.Intervals.Status)).
 			Complete(status),
@@ -113,6 +118,19 @@ func Setup(mgr manager.Manager, o *Options) (recompile func(), err error) {
 			return nil
 		})),
 	)
+}
+
+// afterWrite says when to look again at an object whose status was to be written. It never
+// returns the error, because that would back off for minutes, and keep a stale status as long.
+func (o *Options) afterWrite(ctx context.Context, next time.Duration, err error) (reconcile.Result, error) {
+	switch {
+	case apierrors.IsConflict(err):
+		next = conflictInterval
+	case client.IgnoreNotFound(err) != nil && ctx.Err() == nil:
+		log.FromContext(ctx).Error(err, "Cannot update the status")
+		return reconcile.Result{RequeueAfter: o.Intervals.Status, Priority: new(0)}, nil
+	}
+	return reconcile.Result{RequeueAfter: next}, nil
 }
 
 func keyOf(p *policy.Policy) client.ObjectKey {

@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
@@ -130,7 +129,7 @@ func (r *rig) load(policies ...*policy.Policy) {
 
 // diagnosed publishes one policy's finding as the checker would.
 func (r *rig) diagnosed(p *policy.Policy, finding diagnosis.Finding) {
-	r.State.checked.Store(&map[types.UID]*checked{p.UID: {health.PolicyFacts{Policy: p, Diagnosis: finding}, health.Conditions{Ready: finding}}})
+	r.State.checked.Store(&checks{p.UID: {health.PolicyFacts{Policy: p, Diagnosis: finding}, health.Conditions{Ready: finding}}})
 }
 
 // ready returns what the replica's record makes of Ready, for a policy that is sound.

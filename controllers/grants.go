@@ -6,11 +6,9 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"sluice.dev/sluice/api/v1alpha1"
@@ -34,13 +32,7 @@ func (w *grantWriter) Reconcile(ctx context.Context, request reconcile.Request) 
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	next, err := w.write(ctx, &object)
-	switch {
-	case apierrors.IsConflict(err):
-		next = conflictInterval
-	case client.IgnoreNotFound(err) != nil && ctx.Err() == nil:
-		log.FromContext(ctx).Error(err, "Cannot update or delete the grant")
-	}
-	return reconcile.Result{RequeueAfter: next}, nil
+	return w.afterWrite(ctx, next, err)
 }
 
 // write returns how soon to look again.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"sluice.dev/sluice/internal/exemption"
 	"sluice.dev/sluice/internal/health"
@@ -17,7 +18,7 @@ type State struct {
 	compiled   atomic.Pointer[compiled]
 	pathsKnown atomic.Bool
 	registered atomic.Pointer[registered]
-	checked    atomic.Pointer[map[types.UID]*checked]
+	checked    atomic.Pointer[checks]
 }
 
 // compiled is the compiler's result.
@@ -46,6 +47,16 @@ type checked struct {
 	conditions health.Conditions // without the faults of this policy alone
 }
 
+type checks map[types.UID]*checked
+
+// of returns the zero result for a generation that has not been checked.
+func (all *checks) of(p *policy.Policy) *checked {
+	if c := ptr.Deref(all, nil)[p.UID]; c != nil && c.facts.Policy.Generation == p.Generation {
+		return c
+	}
+	return &checked{}
+}
+
 // Policies returns the policies in force, or nil before they are loaded.
 func (s *State) Policies() *policy.Snapshot {
 	if c := s.compiled.Load(); c != nil {
@@ -61,14 +72,6 @@ func (s *State) Exemptions() *exemption.Table { return s.compiled.Load().exempti
 func (s *State) Loaded() bool { return s.pathsKnown.Load() }
 
 // Ready returns what a policy's Ready condition should say. It is zero until that is known.
-func (s *State) Ready(p *policy.Policy) diagnosis.Finding { return s.check(p).conditions.Ready }
-
-// check returns the zero result for a generation that has not been checked.
-func (s *State) check(p *policy.Policy) *checked {
-	if all := s.checked.Load(); all != nil {
-		if c := (*all)[p.UID]; c != nil && c.facts.Policy.Generation == p.Generation {
-			return c
-		}
-	}
-	return &checked{}
+func (s *State) Ready(p *policy.Policy) diagnosis.Finding {
+	return s.checked.Load().of(p).conditions.Ready
 }

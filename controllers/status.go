@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
@@ -57,15 +56,7 @@ func load(ctx context.Context, reader client.Reader, key client.ObjectKey) (obje
 
 func (w *statusWriter) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	next, err := w.reconcile(ctx, request.NamespacedName)
-	switch {
-	case apierrors.IsConflict(err):
-		next = conflictInterval
-	case client.IgnoreNotFound(err) != nil && ctx.Err() == nil:
-		// Returning the error would back off for minutes, and keep a stale status as long.
-		log.FromContext(ctx).Error(err, "Cannot update the status")
-		return reconcile.Result{RequeueAfter: w.Intervals.Status, Priority: new(0)}, nil
-	}
-	return reconcile.Result{RequeueAfter: next}, nil
+	return w.afterWrite(ctx, next, err)
 }
 
 // reconcile returns how soon to look again, or zero to wait for news.
@@ -105,7 +96,7 @@ func (w *statusWriter) write(ctx context.Context, object policyObject, p *policy
 		view: w.Replicas.View(), replica: w.Replicas.ID(), now: w.Clock.Now(),
 	}
 	if !w.Draining() {
-		in.facts = w.State.check(p).facts
+		in.facts = w.State.checked.Load().of(p).facts
 	}
 	if p.Err == nil || p.State.Expired { // a policy that is invalid for a while keeps its lockouts
 		in.lockouts = w.Lockouts.List(p, stored.Lockouts, in.now)
@@ -149,12 +140,12 @@ func (w *statusWriter) announce(p *policy.Policy, before, after *v1alpha1.Policy
 }
 
 // reportCounts queues the policies that have counts to report until ctx ends, and then writes what is left.
-func (w *statusWriter) reportCounts(ctx context.Context, queue statusQueue, live client.Reader) {
-	wait.UntilWithContext(ctx, func(ctx context.Context) {
+func (w *statusWriter) reportCounts(ctx context.Context, queue *queue, live client.Reader) {
+	wait.Until(func() {
 		for _, p := range w.Stats.Due(w.Intervals.Counts) {
-			queue.add(ctx, statusRequest{policy: p})
+			queue.addPolicy(p, false)
 		}
-	}, w.Intervals.Tick)
+	}, w.Intervals.Tick, ctx.Done())
 	w.flush(context.WithoutCancel(ctx), live)
 }
 

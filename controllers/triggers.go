@@ -3,17 +3,18 @@ package controllers
 import (
 	"bytes"
 	"context"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"sluice.dev/sluice/internal/policy"
 	"sluice.dev/sluice/internal/policy/rawpolicy"
@@ -44,62 +45,34 @@ func everything() handler.EventHandler {
 	return handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request { return []reconcile.Request{{}} })
 }
 
-// A signal wakes such a reconciler. Sending never blocks, even before the manager has started.
-type signal chan event.GenericEvent
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) source() source.Source { return source.Channel(s, everything()) }
-
-func (s signal) send() {
-	select {
-	case s <- event.GenericEvent{}:
-	default:
-	}
+// A queue is one controller's work queue. It is made before the controller, so that
+// other parts can add to it. Adding never blocks, even before the manager has started.
+type queue struct {
+	priorityqueue.PriorityQueue[reconcile.Request]
+	urgent atomic.Int32
 }
 
-// A statusQueue carries the policies whose status may need writing.
-type statusQueue chan event.TypedGenericEvent[statusRequest]
-
-type statusRequest struct {
-	policy *policy.Policy
-	urgent bool
+func newQueue(name string) *queue {
+	return &queue{PriorityQueue: priorityqueue.New[reconcile.Request](name)}
 }
 
-func newStatusQueue() statusQueue { return make(statusQueue, 1024) }
-
-func (q statusQueue) add(ctx context.Context, request statusRequest) {
-	select {
-	case q <- event.TypedGenericEvent[statusRequest]{Object: request}:
-	case <-ctx.Done():
-	}
+func (q *queue) options() controller.Options {
+	return controller.Options{NewQueue: func(string, workqueue.TypedRateLimiter[reconcile.Request]) requestQueue { return q }}
 }
 
-// addUrgently never blocks, so a decision can call it. If the queue is full, the
-// policy's next report of counts brings it back.
-func (q statusQueue) addUrgently(p *policy.Policy) {
-	select {
-	case q <- event.TypedGenericEvent[statusRequest]{Object: statusRequest{p, true}}:
-	default:
-	}
-}
+// wake is for a reconciler that works under the empty key.
+func (q *queue) wake() { q.Add(reconcile.Request{}) }
 
-// source puts an urgent policy ahead of all that wait, so that one which is applied in
+// addPolicy puts an urgent policy ahead of all that wait, so that one which is applied in
 // an incident is not stuck behind a bulk apply. Bans stay ahead of the rest.
-func (q statusQueue) source() source.Source {
+func (q *queue) addPolicy(p *policy.Policy, urgent bool) {
 	const banLead = 1 << 30
-	urgent := 0
-	return source.Channel(q, handler.TypedFuncs[statusRequest, reconcile.Request]{
-		GenericFunc: func(_ context.Context, e event.TypedGenericEvent[statusRequest], queue requestQueue) {
-			priority := 0
-			if e.Object.urgent {
-				urgent++
-				if priority = urgent; e.Object.policy.Spec.Limit == 0 {
-					priority += banLead
-				}
-			}
-			queue.(priorityqueue.PriorityQueue[reconcile.Request]).
-				AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, reconcile.Request{NamespacedName: keyOf(e.Object.policy)})
-		},
-	})
+	priority := 0
+	if urgent {
+		priority = int(q.urgent.Add(1))
+		if p.Spec.Limit == 0 {
+			priority += banLead
+		}
+	}
+	q.AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, reconcile.Request{NamespacedName: keyOf(p)})
 }
