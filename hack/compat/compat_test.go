@@ -127,8 +127,9 @@ var _ = DescribeTable("The metrics check", reports(checkMetrics),
 	Entry("fails a renamed metric", "sluice_errors_total", "sluice_faults_total",
 		"sluice_errors_total: removed", "sluice_errors_total label code: removed"),
 	Entry("fails a renamed label", `= "result"`, `= "outcome"`, "sluice_decisions_total label result: removed"),
+	Entry("fails a renamed label in a map", `"reason":`, `"cause":`, "sluice_fault label reason: removed"),
 	Entry("fails metrics that the command no longer imports", `_ "example.com/sluice/internal/metrics"`, "",
-		"sluice_errors_total: removed", "sluice_errors_total label code: removed",
+		"sluice_errors_total: removed", "sluice_errors_total label code: removed", "sluice_fault: removed", "sluice_fault label reason: removed",
 		"sluice_decisions_total: removed", "sluice_decisions_total label policy: removed", "sluice_decisions_total label result: removed"),
 )
 

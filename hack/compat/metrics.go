@@ -16,7 +16,7 @@ var metricName = regexp.MustCompile(`^sluice_\w+$`)
 //
 // A scrape would need a cluster, so this reads every package of the module that
 // the command imports, wherever it is. A declaration is a call that takes the
-// metric's whole name as a constant, and its labels as a slice literal. A metric
+// metric's whole name as a constant, and its labels in a slice or map literal. A metric
 // that is declared in another way is reported as removed. The upgrade specs
 // compare real scrapes too.
 func checkMetrics(released, current string) ([]string, error) {
@@ -61,7 +61,9 @@ func addMetric(found inventory, info *types.Info, call *ast.CallExpr) {
 			for _, element := range composite.Elts {
 				if field, ok := element.(*ast.KeyValueExpr); ok {
 					considerName(field.Value)
-				} else if label := constantText(info, element); label != "" {
+					element = field.Key
+				}
+				if label := constantText(info, element); label != "" {
 					labels = append(labels, label)
 				}
 			}

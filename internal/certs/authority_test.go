@@ -36,8 +36,8 @@ var _ = Describe("A stored CA", func() {
 			}}).Build()
 		restartAfter := func(span time.Duration) []byte {
 			clock.Step(span)
-			keeper := &Keeper{Client: api, Secret: client.ObjectKey{Namespace: "n", Name: "ca"}, Clock: clock}
-			bundle, err := keeper.Bundle(ctx, nil)
+			rotator := &Rotator{Client: api, Secret: client.ObjectKey{Namespace: "n", Name: "ca"}, Clock: clock}
+			bundle, err := rotator.Bundle(ctx, nil)
 			Expect(err).NotTo(HaveOccurred())
 			return bundle
 		}

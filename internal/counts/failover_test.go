@@ -7,11 +7,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/go-logr/logr"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"k8s.io/utils/clock"
 
 	"sluice.dev/sluice/internal/counts"
+	"sluice.dev/sluice/internal/health"
+	"sluice.dev/sluice/internal/testkit/healthtest"
 	"sluice.dev/sluice/internal/testkit/valkeytest"
 	"sluice.dev/sluice/limiter"
 	"sluice.dev/sluice/limiter/valkey"
@@ -30,7 +32,7 @@ var _ = Describe("A store with a fault", func() {
 	start := func() {
 		shared, err := valkey.New(valkey.Options{URL: server.URL(), Installation: "test", Timeout: counts.SharedTimeout})
 		Expect(err).NotTo(HaveOccurred())
-		store = counts.NewFailover(shared, limiter.NewMemory(limiter.MemoryOptions{}), logr.Discard())
+		store = &counts.Failover{Shared: shared, Local: limiter.NewMemory(limiter.MemoryOptions{}), Replicas: (&healthtest.Cluster{}).NewReplica("pod", clock.RealClock{})}
 		ctx, cancel := context.WithCancel(context.Background())
 		var running sync.WaitGroup
 		running.Go(func() { store.Run(ctx) })
@@ -59,6 +61,7 @@ var _ = Describe("A store with a fault", func() {
 		fail()
 		Expect(admitted("first", 1)).To(Equal(1))
 		Expect(store.Down()).To(BeTrue())
+		Eventually(func() bool { return store.Replicas.View().Has(health.StoreUnavailable) }).Should(BeTrue())
 		Expect(admitted("during", 1000)).To(Equal(3))
 		Expect(store.Errors()).To(BeNumerically("~", 5, 4))
 		mend()

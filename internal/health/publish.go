@@ -61,12 +61,13 @@ func (r *Replicas) Run(ctx context.Context) {
 // isDue takes in the records that the watch has delivered, and reports whether there
 // is anything to publish.
 func (r *Replicas) isDue(ctx context.Context, data map[string]string) bool {
+	// Peers may only look ended because the watch lags, so publish reads them again.
 	running, ended := r.sortPeers(ctx, data)
-	if len(ended) > 0 {
-		return true // they may only look so, because the watch lags
-	}
-	own := r.takeIn(running, nil)
-	return data[r.id] != encode(own) || r.Clock.Since(own.Heartbeat) >= r.Intervals.Heartbeat
+	return len(ended) > 0 || !r.isCurrent(data, r.takeIn(running, nil))
+}
+
+func (r *Replicas) isCurrent(data map[string]string, own Record) bool {
+	return data[r.id] == encode(own) && r.Clock.Since(own.Heartbeat) < r.Intervals.Heartbeat
 }
 
 // publish writes this replica's record, and removes those that it has taken over. It
@@ -81,8 +82,7 @@ func (r *Replicas) publish(ctx context.Context) (read bool, err error) {
 		}
 		running, ended := r.sortPeers(ctx, object.Data)
 		own, peers = r.takeIn(running, ended), slices.Concat(running, ended)
-		isCurrent := object.Data[r.id] == encode(own) && r.Clock.Since(own.Heartbeat) < r.Intervals.Heartbeat
-		if err != nil || isCurrent && len(ended) == 0 {
+		if err != nil || r.isCurrent(object.Data, own) && len(ended) == 0 {
 			return err
 		}
 
@@ -121,7 +121,7 @@ func (r *Replicas) sortPeers(ctx context.Context, data map[string]string) (runni
 	if len(data) > 0 {
 		r.stored = data
 	}
-	all := []Record{r.View().own}
+	all := []Record{r.ownRecord()}
 	for _, id := range slices.Sorted(maps.Keys(r.stored)) {
 		if id != r.id {
 			all = append(all, decode(id, r.stored[id]))
@@ -163,7 +163,7 @@ func (r *Replicas) takeIn(running, ended []Record) Record {
 	r.Set(Fault{Cause: PerReplicaCounts}, apart)
 	// Whatever keeps this replica from writing probably silences its peers too.
 	r.Set(Fault{Cause: ReplicaSilent, Detail: silent}, silent != "" && !r.View().Has(RecordUnwritable))
-	return r.View().own
+	return r.ownRecord()
 }
 
 // announce tells of the faults that the stored records did not have. A write of the

@@ -76,6 +76,12 @@ func (r *Replicas) View() *View {
 	return NewView(&r.Options, r.Clock.Now(), append([]Record{r.own}, r.peers...))
 }
 
+func (r *Replicas) ownRecord() Record {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.own
+}
+
 // Update changes this replica's record. The change must replace, and never modify,
 // what the record's pointers, slices and maps refer to.
 func (r *Replicas) Update(change func(*Record)) {
@@ -108,7 +114,7 @@ func (r *Replicas) Report(f Fault) {
 // ReportAtStart adds a fault that a restart has caused. A first installation has none.
 func (r *Replicas) ReportAtStart(f Fault) {
 	if r.Restarted {
-		f.At = r.View().own.Started
+		f.At = r.ownRecord().Started
 		r.Report(f)
 	}
 }

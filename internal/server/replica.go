@@ -16,12 +16,14 @@ import (
 	"sluice.dev/sluice/internal/admission"
 	"sluice.dev/sluice/internal/apiservers"
 	"sluice.dev/sluice/internal/counts"
+	"sluice.dev/sluice/internal/counts/checkpoint"
 	"sluice.dev/sluice/internal/health"
 	"sluice.dev/sluice/internal/informers"
 	"sluice.dev/sluice/internal/policy"
 	"sluice.dev/sluice/internal/registration/webhookpath"
 	"sluice.dev/sluice/internal/stats"
 	"sluice.dev/sluice/internal/telemetry"
+	"sluice.dev/sluice/limiter"
 	"sluice.dev/sluice/webhook"
 )
 
@@ -39,8 +41,10 @@ type replica struct {
 	apiServers *apiservers.Observer
 
 	state    controllers.State
-	counts   *counts.Store
-	sharer   *stats.Sharer // nil without a shared store
+	memory   *limiter.Memory
+	failover *counts.Failover       // runs only with a shared store
+	saved    *checkpoint.Checkpoint // runs only without one
+	sharer   *stats.Sharer          // nil without a shared store
 	webhook  *webhookServer
 	registry *prometheus.Registry
 	metrics  *telemetry.Metrics
@@ -72,33 +76,35 @@ func newReplica(ctx context.Context, o *Options, draining func() bool, log logr.
 	if r.webhook, err = newWebhookServer(o, r.manager); err != nil {
 		return nil, err
 	}
-	if err := r.addStore(); err != nil {
-		return nil, err
-	}
 	return r, r.addAdmission(ctx)
 }
 
 // addAdmission sets up the webhook's handler, and the controllers that give it its policies.
 func (r *replica) addAdmission(ctx context.Context) error {
+	store, err := r.addStore()
+	if err != nil {
+		return err
+	}
 	namespaces, err := informers.NewNamespaces(ctx, forWatches(r.manager.GetConfig()))
 	if err != nil {
 		return err
 	}
 	router := webhookpath.NewRouter(r.Clock)
-	decider := r.Decider(admission.Assessor{Exemptions: r.state.Exemptions, NamespaceLabels: namespaces.Labels}, r.counts.Store, r.Clock)
+	decider := r.Decider(admission.Assessor{Exemptions: r.state.Exemptions, NamespaceLabels: namespaces.Labels}, store, r.Clock)
 	decider.StoreIsShared = r.store != memoryStore
 	r.apiServers.OnChange, err = controllers.Setup(r.manager, &controllers.Options{
 		Client: r.manager.GetClient(), State: &r.state,
 		Namespace: r.Namespace, Configuration: r.Name, Protection: r.Protection(), NamespaceLabels: namespaces.Labels, KeepLabels: namespaces.Keep,
-		Replicas: r.replicas, Stats: r.stats, APIServers: r.apiServers, Lockouts: &decider.Lockouts, Router: router, Certs: r.webhook.keeper,
-		Event: r.events.OnPolicy, Forget: r.counts.Memory.Forget, Draining: r.draining, Clock: r.Clock, Intervals: r.Intervals,
+		Replicas: r.replicas, Stats: r.stats, APIServers: r.apiServers, Lockouts: &decider.Lockouts, Router: router, Certs: r.webhook.rotator,
+		Event: r.events.OnPolicy, Forget: r.memory.Forget, Draining: r.draining, Clock: r.Clock, Intervals: r.Intervals,
 	})
 	if err != nil {
 		return err
 	}
 
 	r.metrics = telemetry.Register(r.registry, telemetry.Sources{
-		Stats: r.stats, Replicas: r.replicas, Store: r.counts, Ready: r.state.Ready, CertificateExpiry: r.webhook.certificateExpiry,
+		Stats: r.stats, Replicas: r.replicas, Memory: r.memory, Failover: r.failover, Checkpoint: r.saved,
+		Ready: r.state.Ready, CertificateExpiry: r.webhook.certificateExpiry,
 		Lockouts:    func(p *policy.Policy) int { return decider.Lockouts.Count(p, r.Clock.Now()) },
 		StorageSize: func() int64 { size, _ := r.apiServers.StorageSize(); return size },
 	})
@@ -151,7 +157,7 @@ func (r *replica) ready() error {
 		return errors.New("the policies and the registration are not loaded yet")
 	case r.webhook.certificateExpiry().IsZero():
 		return errors.New("there is no serving certificate yet")
-	case !r.counts.Ready():
+	case r.store != memoryStore && !r.failover.Tried():
 		return errors.New("still connecting to the store")
 	}
 	return nil

@@ -42,14 +42,14 @@ func Run(stop context.Context, o *Options, log logr.Logger) error {
 		defer func() { _ = server.Close() }()
 	}
 
-	if r.replicas.Restarted, err = r.awaitPrerequisites(stop); err != nil || r.counts.Load(stop) != nil || r.replicas.Join(stop) != nil {
+	if r.replicas.Restarted, err = r.awaitPrerequisites(stop); err != nil || r.loadCounts(stop) != nil || r.replicas.Join(stop) != nil {
 		return nil // each fails only if the replica is stopped while it waits
 	}
 
 	// These end in reverse order: the store is there for the last review, and the record
 	// says whether the counts were saved.
 	defer inBackground(life, r.replicas.Run)()
-	defer inBackground(life, r.counts.Run)()
+	defer inBackground(life, r.keepCounts)()
 	go r.events.TellNamespaces(life, r.stats, o.Intervals.Tick)
 	go wait.PollUntilContextCancel(stop, o.Intervals.Tick, true, r.recordReady) //nolint:errcheck // it fails only at shutdown
 

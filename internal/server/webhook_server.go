@@ -20,7 +20,7 @@ import (
 type webhookServer struct {
 	ctrlwebhook.Server
 	mux         *http.ServeMux
-	keeper      *certs.Keeper // nil with --cert-dir
+	rotator     *certs.Rotator // nil with --cert-dir
 	certificate func(*tls.ClientHelloInfo) (*tls.Certificate, error)
 }
 
@@ -36,13 +36,13 @@ func newWebhookServer(o *Options, mgr manager.Manager) (*webhookServer, error) {
 
 	s := &webhookServer{mux: http.NewServeMux()}
 	if o.certDir == "" {
-		s.keeper = &certs.Keeper{
+		s.rotator = &certs.Rotator{
 			Client:  mgr.GetClient(),
 			Secret:  client.ObjectKey{Namespace: o.Namespace, Name: o.Name + "-ca"},
 			DNSName: o.Name + "." + o.Namespace + ".svc",
 			Clock:   o.Clock,
 		}
-		s.certificate = s.keeper.GetCertificate
+		s.certificate = s.rotator.GetCertificate
 	} else {
 		watcher, err := certwatcher.New(filepath.Join(o.certDir, "tls.crt"), filepath.Join(o.certDir, "tls.key"))
 		if err != nil {

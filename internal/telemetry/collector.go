@@ -2,94 +2,110 @@ package telemetry
 
 import (
 	"slices"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/counts"
+	"sluice.dev/sluice/internal/counts/checkpoint"
 	"sluice.dev/sluice/internal/health"
 	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/policy/diagnosis"
 	"sluice.dev/sluice/internal/stats"
+	"sluice.dev/sluice/limiter"
 )
 
-// A collector makes the series that have labels. Those of a policy go when it does.
-type collector struct {
-	*Sources
-	fault, decisions, evictions, ready, bytes, failures, lockouts, brake, grants *prometheus.Desc
+// Sources are read at each scrape.
+type Sources struct {
+	Stats       *stats.Table
+	Replicas    *health.Replicas
+	Memory      *limiter.Memory
+	Failover    *counts.Failover
+	Checkpoint  *checkpoint.Checkpoint
+	Ready       func(*policy.Policy) diagnosis.Finding
+	Lockouts    func(*policy.Policy) int
+	StorageSize func() int64
+
+	// CertificateExpiry returns the zero time while there is no certificate.
+	CertificateExpiry func() time.Time
 }
 
-func newCollector(s *Sources) *collector {
-	return &collector{
-		Sources: s,
-		fault: prometheus.NewDesc("sluice_fault",
-			"1 while a fault makes the count inexact, and for five minutes after.", []string{"reason"}, nil),
-		decisions: prometheus.NewDesc("sluice_decisions_total",
-			"Requests that a policy admitted, or that were over its limit and refused, warned or audited.",
-			[]string{"policy", "result"}, nil),
-		evictions: prometheus.NewDesc("sluice_bucket_evictions_total",
-			"Buckets that a policy gave up because the table was full.", []string{"policy"}, nil),
-		ready: prometheus.NewDesc("sluice_policy_ready",
-			"1 if the policy's Ready condition is true, as this replica sees it. An expired policy has none.", []string{"policy"}, nil),
-		bytes: prometheus.NewDesc("sluice_admitted_bytes_total",
-			"What the admitted writes have cost a policy in bytes.", []string{"policy"}, nil),
-		failures: prometheus.NewDesc("sluice_condition_failures_total",
-			"Writes on which one of a policy's matchConditions failed, or ran over its cost.", []string{"policy"}, nil),
-		lockouts: prometheus.NewDesc("sluice_lockouts",
-			"Budgets of a policy that are shut, or that would be in mode Enforce.", []string{"policy", "mode"}, nil),
-		brake: prometheus.NewDesc("sluice_storage_brake_engaged",
-			"1 while etcd is over the size in a policy's enforceWhen.", []string{"policy"}, nil),
-		grants: prometheus.NewDesc("sluice_grants",
-			"Grants that raise a policy's limit.", []string{"policy"}, nil),
-	}
+// A scrape takes the series of one scrape.
+type scrape chan<- prometheus.Metric
+
+func (s scrape) gauge(name, help string, value int64, labels prometheus.Labels) {
+	s <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, labels), prometheus.GaugeValue, float64(value))
 }
 
-func (c *collector) Describe(descs chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{c.fault, c.decisions, c.evictions, c.ready, c.bytes, c.failures, c.lockouts, c.brake, c.grants} {
-		descs <- desc
-	}
+func (s scrape) counter(name, help string, value int64, labels prometheus.Labels) {
+	s <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, labels), prometheus.CounterValue, float64(value))
 }
 
-func (c *collector) Collect(metrics chan<- prometheus.Metric) {
-	faults := c.Replicas.View().Faults()
+func (s *Sources) collect(metrics chan<- prometheus.Metric) {
+	out, view := scrape(metrics), s.Replicas.View()
+	out.gauge("sluice_buckets", "Buckets in this replica's memory.", int64(s.Memory.Len()), nil)
+	out.gauge("sluice_store_fallback", "1 while the shared store is unavailable and this replica counts in its own memory.", number(s.Failover.Down()), nil)
+	out.gauge("sluice_store_may_evict", "1 if the shared store has a maxmemory-policy that can drop counts.", number(s.Failover.MayEvict()), nil)
+	out.counter("sluice_store_errors_total", "Calls to the shared store that failed or timed out.", s.Failover.Errors(), nil)
+	bytes, dropped := s.Checkpoint.Size()
+	out.gauge("sluice_checkpoint_bytes", "Size of the last checkpoint that this replica saved.", bytes, nil)
+	out.gauge("sluice_checkpoint_dropped_buckets", "Buckets that did not fit in the last checkpoint that this replica saved.", dropped, nil)
+	out.gauge("sluice_storage_size_bytes", "Size of etcd's database, or 0 while no policy needs it or it is not known.", s.StorageSize(), nil)
+	out.gauge("sluice_webhook_reachable", "1 if the latest probe through the API server reached the webhook.", number(view.Reachable()), nil)
+	out.gauge("sluice_certificate_expiry_timestamp_seconds", "When the serving certificate expires, or 0 while there is none.",
+		max(0, s.CertificateExpiry().Unix()), nil)
 	for _, reason := range health.ClusterReasons() {
-		shown := slices.ContainsFunc(faults, func(f health.Fault) bool { return f.Cause.Reason() == reason })
-		metrics <- prometheus.MustNewConstMetric(c.fault, prometheus.GaugeValue, number(shown), reason)
+		shown := slices.ContainsFunc(view.Faults(), func(f health.Fault) bool { return f.Cause.Reason() == reason })
+		out.gauge("sluice_fault", "1 while a fault makes the count inexact, and for five minutes after.", number(shown), prometheus.Labels{"reason": reason})
 	}
-	for p, r := range c.Stats.Totals() {
-		key := p.Key()
-		decided := func(result string, count int64, current bool) {
-			// A series that starts at zero lets rate() see the first request.
-			if count > 0 || current {
-				metrics <- prometheus.MustNewConstMetric(c.decisions, prometheus.CounterValue, float64(count), key, result)
-			}
-		}
-		decided("admitted", r.Admitted.Load(), true)
-		decided("refused", r.Refused.Load(), p.Mode == v1alpha1.ModeEnforce)
-		decided("warned", r.Warned.Load(), p.Mode == v1alpha1.ModeWarn)
-		decided("audited", r.Audited.Load(), p.Mode == v1alpha1.ModeAudit)
-
-		metrics <- prometheus.MustNewConstMetric(c.evictions, prometheus.CounterValue, float64(r.Evicted.Load()), key)
-		if ready := c.Ready(p); ready.Reason != "" && !p.State.Expired {
-			metrics <- prometheus.MustNewConstMetric(c.ready, prometheus.GaugeValue, number(ready.Ready()), key)
-		}
-		c.collectFeatures(metrics, p, r)
+	for p, totals := range s.Stats.Totals() {
+		s.collectPolicy(out, p, totals)
 	}
 }
 
-// collectFeatures gives a policy the series of only those fields that it uses.
-func (c *collector) collectFeatures(metrics chan<- prometheus.Metric, p *policy.Policy, r *stats.Totals) {
+// collectPolicy gives a policy the series of only those fields that it uses. They go when it does.
+func (s *Sources) collectPolicy(out scrape, p *policy.Policy, totals *stats.Totals) {
+	key := p.Key()
+	decided := func(result string, count int64, current bool) {
+		// A series that starts at zero lets rate() see the first request.
+		if count > 0 || current {
+			out.counter("sluice_decisions_total", "Requests that a policy admitted, or that were over its limit and refused, warned or audited.",
+				count, prometheus.Labels{"policy": key, "result": result})
+		}
+	}
+	decided("admitted", totals.Admitted.Load(), true)
+	decided("refused", totals.Refused.Load(), p.Mode == v1alpha1.ModeEnforce)
+	decided("warned", totals.Warned.Load(), p.Mode == v1alpha1.ModeWarn)
+	decided("audited", totals.Audited.Load(), p.Mode == v1alpha1.ModeAudit)
+
+	out.counter("sluice_bucket_evictions_total", "Buckets that a policy gave up because the table was full.", totals.Evicted.Load(), prometheus.Labels{"policy": key})
+	if ready := s.Ready(p); ready.Reason != "" && !p.State.Expired {
+		out.gauge("sluice_policy_ready", "1 if the policy's Ready condition is true, as this replica sees it. An expired policy has none.",
+			number(ready.Ready()), prometheus.Labels{"policy": key})
+	}
 	if p.InBytes() {
-		metrics <- prometheus.MustNewConstMetric(c.bytes, prometheus.CounterValue, float64(r.KiB.Load()<<10), p.Key())
+		out.counter("sluice_admitted_bytes_total", "What the admitted writes have cost a policy in bytes.", totals.KiB.Load()<<10, prometheus.Labels{"policy": key})
 	}
 	if len(p.Spec.MatchConditions) > 0 {
-		metrics <- prometheus.MustNewConstMetric(c.failures, prometheus.CounterValue, float64(r.Failures.Load()), p.Key())
+		out.counter("sluice_condition_failures_total", "Writes on which one of a policy's matchConditions failed, or ran over its cost.",
+			totals.Failures.Load(), prometheus.Labels{"policy": key})
 	}
 	if p.Lockout > 0 {
-		metrics <- prometheus.MustNewConstMetric(c.lockouts, prometheus.GaugeValue, float64(c.Lockouts(p)), p.Key(), string(p.Mode))
+		out.gauge("sluice_lockouts", "Budgets of a policy that are locked out, or that would be in mode Enforce.",
+			int64(s.Lockouts(p)), prometheus.Labels{"policy": key, "mode": string(p.Mode)})
 	}
 	if p.StorageAbove > 0 && p.Err == nil {
-		metrics <- prometheus.MustNewConstMetric(c.brake, prometheus.GaugeValue, number(!p.State.Standby), p.Key())
+		out.gauge("sluice_storage_brake_engaged", "1 while etcd is over the size in a policy's enforceWhen.", number(!p.State.Standby), prometheus.Labels{"policy": key})
 	}
 	if raising := slices.DeleteFunc(slices.Clone(p.State.Grants), func(g *policy.Grant) bool { return g.Spec.Reset }); len(raising) > 0 {
-		metrics <- prometheus.MustNewConstMetric(c.grants, prometheus.GaugeValue, float64(len(raising)), p.Key())
+		out.gauge("sluice_grants", "Grants that raise a policy's limit.", int64(len(raising)), prometheus.Labels{"policy": key})
 	}
+}
+
+func number(b bool) int64 {
+	if b {
+		return 1
+	}
+	return 0
 }

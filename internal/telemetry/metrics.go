@@ -12,25 +12,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"sluice.dev/sluice/internal/counts"
 	"sluice.dev/sluice/internal/health"
-	"sluice.dev/sluice/internal/policy"
-	"sluice.dev/sluice/internal/policy/diagnosis"
-	"sluice.dev/sluice/internal/stats"
 )
-
-// Sources are read at each scrape.
-type Sources struct {
-	Stats       *stats.Table
-	Replicas    *health.Replicas
-	Store       *counts.Store
-	Ready       func(*policy.Policy) diagnosis.Finding
-	Lockouts    func(*policy.Policy) int
-	StorageSize func() int64
-
-	// CertificateExpiry returns the zero time while there is no certificate.
-	CertificateExpiry func() time.Time
-}
 
 // Metrics takes the observations that have no other home.
 type Metrics struct {
@@ -41,31 +24,8 @@ type Metrics struct {
 
 // Register adds every metric to a registry.
 func Register(registry prometheus.Registerer, s Sources) *Metrics {
+	registry.MustRegister(prometheus.CollectorFunc(s.collect))
 	factory := promauto.With(registry)
-	gauge := func(name, help string, value func() float64) {
-		factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, value)
-	}
-	gauge("sluice_buckets", "Buckets in this replica's memory.",
-		func() float64 { return float64(s.Store.State().Buckets) })
-	gauge("sluice_store_fallback", "1 while the shared store is unavailable and this replica counts in its own memory.",
-		func() float64 { return number(s.Store.State().Down) })
-	gauge("sluice_store_may_evict", "1 if the shared store has a maxmemory-policy that can drop counts.",
-		func() float64 { return number(s.Store.State().MayEvict) })
-	gauge("sluice_checkpoint_bytes", "Size of the last checkpoint that this replica saved.",
-		func() float64 { return float64(s.Store.State().CheckpointBytes) })
-	gauge("sluice_checkpoint_dropped_buckets", "Buckets that did not fit in the last checkpoint that this replica saved.",
-		func() float64 { return float64(s.Store.State().CheckpointDropped) })
-	gauge("sluice_storage_size_bytes", "Size of etcd's database, or 0 while no policy needs it or it is not known.",
-		func() float64 { return float64(s.StorageSize()) })
-	gauge("sluice_webhook_reachable", "1 if the latest probe through the API server reached the webhook.",
-		func() float64 { return number(s.Replicas.View().Reachable()) })
-	gauge("sluice_certificate_expiry_timestamp_seconds", "When the serving certificate expires, or 0 while there is none.",
-		func() float64 { return float64(max(0, s.CertificateExpiry().Unix())) })
-	factory.NewCounterFunc(prometheus.CounterOpts{
-		Name: "sluice_store_errors_total", Help: "Calls to the shared store that failed or timed out.",
-	}, func() float64 { return float64(s.Store.State().Errors) })
-	registry.MustRegister(newCollector(&s))
-
 	m := &Metrics{
 		decisions: factory.NewHistogram(prometheus.HistogramOpts{
 			Name: "sluice_decision_duration_seconds", Help: "Time to read a review and decide on it, without any hold.",
@@ -113,11 +73,4 @@ func (m *Metrics) ObserveFault(f, previous *health.Fault) {
 	if f.Cause == health.Unanswered {
 		m.uncounted.Add(float64(f.Count - previous.Count))
 	}
-}
-
-func number(b bool) float64 {
-	if b {
-		return 1
-	}
-	return 0
 }

@@ -5,7 +5,7 @@
 // caBundle, replicas serve with it once the API servers have had time to trust
 // it, and then the old one leaves the bundle.
 //
-// Only the registrar's goroutine changes a Keeper. TLS handshakes read the serving
+// Only the registrar's goroutine changes a Rotator. TLS handshakes read the serving
 // certificate atomically, so there is no lock.
 package certs
 
@@ -41,9 +41,9 @@ const (
 	overlap = 10 * time.Minute
 )
 
-// A Keeper looks after the CA's Secret and the serving certificate. One
+// A Rotator looks after the CA's Secret and the serving certificate. One
 // goroutine calls Bundle and Published; any may call GetCertificate.
-type Keeper struct {
+type Rotator struct {
 	Client  client.Client
 	Secret  client.ObjectKey
 	DNSName string
@@ -56,8 +56,8 @@ type Keeper struct {
 }
 
 // GetCertificate is for a tls.Config.
-func (k *Keeper) GetCertificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-	if serving := k.serving.Load(); serving != nil {
+func (r *Rotator) GetCertificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	if serving := r.serving.Load(); serving != nil {
 		return serving, nil
 	}
 	return nil, errors.New("no serving certificate yet")
@@ -65,25 +65,25 @@ func (k *Keeper) GetCertificate(*tls.ClientHelloInfo) (*tls.Certificate, error) 
 
 // Bundle makes sure that there is a sound CA and a serving certificate. Given
 // the caBundle that the registration has, it returns the one that it should.
-func (k *Keeper) Bundle(ctx context.Context, published []byte) ([]byte, error) {
-	ca, err := k.load(ctx)
+func (r *Rotator) Bundle(ctx context.Context, published []byte) ([]byte, error) {
+	ca, err := r.load(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("keeping the CA in Secret %s: %w", k.Secret, err)
+		return nil, fmt.Errorf("keeping the CA in Secret %s: %w", r.Secret, err)
 	}
-	if k.current == nil || !k.current.Leaf.Equal(ca.Leaf) {
-		k.current, k.publishedSince = ca, time.Time{}
+	if r.current == nil || !r.current.Leaf.Equal(ca.Leaf) {
+		r.current, r.publishedSince = ca, time.Time{}
 	}
-	if k.issuer == nil {
-		if err := k.serve(); err != nil {
+	if r.issuer == nil {
+		if err := r.serve(); err != nil {
 			return nil, err
 		}
 	}
 
-	bundle := encode(k.current.Leaf.Raw)
-	if k.current.age(k.Clock.Now()) < overlap || k.issuer != k.current {
+	bundle := encode(r.current.Leaf.Raw)
+	if r.current.age(r.Clock.Now()) < overlap || r.issuer != r.current {
 		older, _ := cert.ParseCertsPEM(published) // a damaged bundle has nothing to keep
 		for _, c := range older {
-			if !c.Equal(k.current.Leaf) {
+			if !c.Equal(r.current.Leaf) {
 				bundle = append(bundle, encode(c.Raw)...)
 			}
 		}
@@ -91,59 +91,59 @@ func (k *Keeper) Bundle(ctx context.Context, published []byte) ([]byte, error) {
 	return bundle, nil
 }
 
-// Published tells the keeper what the registration now has as its caBundle.
-func (k *Keeper) Published(bundle []byte) error {
+// Published tells the rotator what the registration now has as its caBundle.
+func (r *Rotator) Published(bundle []byte) error {
 	trusts := func(a *authority) bool { return bytes.Contains(bundle, encode(a.Leaf.Raw)) }
-	if k.issuer == k.current || !trusts(k.current) {
+	if r.issuer == r.current || !trusts(r.current) {
 		return nil
 	}
-	if k.publishedSince.IsZero() {
-		k.publishedSince = k.Clock.Now()
+	if r.publishedSince.IsZero() {
+		r.publishedSince = r.Clock.Now()
 	}
-	if trusts(k.issuer) && k.Clock.Since(k.publishedSince) < settling {
+	if trusts(r.issuer) && r.Clock.Since(r.publishedSince) < settling {
 		return nil
 	}
-	return k.serve()
+	return r.serve()
 }
 
-func (k *Keeper) serve() error {
-	serving, err := k.current.issue(k.DNSName)
+func (r *Rotator) serve() error {
+	serving, err := r.current.issue(r.DNSName)
 	if err != nil {
 		return fmt.Errorf("signing the serving certificate: %w", err)
 	}
-	k.issuer = k.current
-	k.serving.Store(serving)
+	r.issuer = r.current
+	r.serving.Store(serving)
 	return nil
 }
 
 // load returns the CA in the Secret, which it replaces if need be. Of replicas
 // that race to do so, one wins and the others get a conflict.
-func (k *Keeper) load(ctx context.Context) (*authority, error) {
+func (r *Rotator) load(ctx context.Context) (*authority, error) {
 	var secret corev1.Secret
-	err := k.Client.Get(ctx, k.Secret, &secret)
+	err := r.Client.Get(ctx, r.Secret, &secret)
 	if apierrors.IsNotFound(err) {
 		// Unlike a create, an apply can be allowed for one name only.
-		empty := corev1apply.Secret(k.Secret.Name, k.Secret.Namespace)
-		if err = k.Client.Apply(ctx, empty, client.FieldOwner("sluice")); err == nil {
-			err = k.Client.Get(ctx, k.Secret, &secret)
+		empty := corev1apply.Secret(r.Secret.Name, r.Secret.Namespace)
+		if err = r.Client.Apply(ctx, empty, client.FieldOwner("sluice")); err == nil {
+			err = r.Client.Get(ctx, r.Secret, &secret)
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
 
-	ca, unsound := parseAuthority(secret.Data[certKey], secret.Data[keyKey], k.Clock.Now())
+	ca, unsound := parseAuthority(secret.Data[certKey], secret.Data[keyKey], r.Clock.Now())
 	because := "the CA is due for renewal"
 	switch {
 	case len(secret.Data[certKey]) == 0:
 		because = "the Secret has none yet"
 	case unsound != nil:
 		because = unsound.Error()
-	case ca.Leaf.NotAfter.Sub(k.Clock.Now()) >= renewBefore:
+	case ca.Leaf.NotAfter.Sub(r.Clock.Now()) >= renewBefore:
 		return ca, nil
 	}
 
-	certPEM, keyPEM, err := newAuthorityPEM(k.Clock.Now())
+	certPEM, keyPEM, err := newAuthorityPEM(r.Clock.Now())
 	if err != nil {
 		return nil, err
 	}
@@ -151,13 +151,13 @@ func (k *Keeper) load(ctx context.Context) (*authority, error) {
 		secret.Data = map[string][]byte{}
 	}
 	secret.Data[certKey], secret.Data[keyKey] = certPEM, keyPEM
-	if err := k.Client.Update(ctx, &secret); err != nil && ca != nil {
+	if err := r.Client.Update(ctx, &secret); err != nil && ca != nil {
 		// With etcd at its quota, a replica that starts must still be able to serve.
-		log.FromContext(ctx).Error(err, "Cannot renew the CA, so keeping the old one", "secret", k.Secret.String())
+		log.FromContext(ctx).Error(err, "Cannot renew the CA, so keeping the old one", "secret", r.Secret.String())
 		return ca, nil
 	} else if err != nil {
 		return nil, err
 	}
-	log.FromContext(ctx).Info("Made a new CA", "secret", k.Secret.String(), "because", because)
-	return parseAuthority(certPEM, keyPEM, k.Clock.Now())
+	log.FromContext(ctx).Info("Made a new CA", "secret", r.Secret.String(), "because", because)
+	return parseAuthority(certPEM, keyPEM, r.Clock.Now())
 }
