@@ -19,7 +19,8 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(version,
 		&RateLimitPolicy{}, &RateLimitPolicyList{},
 		&ClusterRateLimitPolicy{}, &ClusterRateLimitPolicyList{},
-		&RateLimitGrant{}, &RateLimitGrantList{})
+		&RateLimitGrant{}, &RateLimitGrantList{},
+		&StorageGuard{}, &StorageGuardList{})
 	metav1.AddToGroupVersion(scheme, version)
 	return nil
 }

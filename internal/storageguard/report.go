@@ -1,0 +1,146 @@
+package storageguard
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"sluice.dev/sluice/api/v1alpha1"
+)
+
+const (
+	// So that it does not flap, a state lasts for stateHold after the last reason for it,
+	// and until the use is stateMargin of the quota below where it began.
+	stateHold   = 5 * time.Minute
+	stateMargin = 0.02
+
+	// The trend is of the last hour, and says when etcd would be full once it spans two samples.
+	trendSpan, trendGrain = time.Hour, 10 * time.Minute
+)
+
+// A Report is what a rule knows of its database.
+type Report struct {
+	State v1alpha1.StorageState
+	// ReadAt is zero before the first reading. Known is false then, and also once it is stale.
+	ReadAt time.Time
+	Known  bool
+
+	Size, Used, Quota int64
+	// Ratio is how many bytes of the file each byte of its objects takes.
+	Ratio float64
+	// Growth is that of Used within the last hour. FullAt is when that would reach the quota, or zero.
+	Growth int64
+	FullAt time.Time
+	// Resources has the largest first.
+	Resources []ResourceReport
+
+	QuotaIsWrong bool
+	// HasCounts is false if the API server reports no objects. Used is then the whole file.
+	HasCounts bool
+	// Unexplained is by how much the file has grown within the last hour, beyond what the
+	// guard has admitted. It is zero while that is under a hundredth of the quota.
+	Unexplained int64
+}
+
+// A ResourceReport is one resource's part of a Report.
+type ResourceReport struct {
+	Name                   string
+	Objects, Bytes, Growth int64
+}
+
+// A trend has samples of a file, with the oldest first.
+type trend []sample
+
+type sample struct {
+	at                time.Time
+	used, unexplained float64
+	bytes             map[string]float64 // by resource
+}
+
+func (t *trend) add(now time.Time, f *file) {
+	*t = slices.DeleteFunc(*t, func(s sample) bool { return now.Sub(s.at) > trendSpan })
+	if n := len(*t); n == 0 || now.Sub((*t)[n-1].at) >= trendGrain {
+		s := sample{at: now, used: min(f.size(), f.used(now, false)), unexplained: f.unexplained, bytes: map[string]float64{}}
+		for name, r := range f.resources {
+			s.bytes[name] = r.bytes
+		}
+		*t = append(*t, s)
+	}
+}
+
+func (r *Rule) noteState(now time.Time) {
+	used := min(r.file.size(), r.file.used(now, false)) / float64(r.Quota)
+	if r.quotaIsWrong() {
+		used = 0
+	}
+	state := r.State(now)
+	if used >= fullAt || state == v1alpha1.StorageFull && used >= fullAt-stateMargin {
+		r.fullAt = now
+	}
+	if used >= rationAt || state != v1alpha1.StorageOpen && used >= rationAt-stateMargin {
+		r.rationingAt = now
+	}
+	for name, resource := range r.file.resources {
+		if r.MaxObjects > 0 && name != Events && resource.objects.value() >= float64(r.MaxObjects) {
+			r.rationingAt = now
+		}
+	}
+}
+
+// State returns the worst state of the last few minutes.
+func (r *Rule) State(now time.Time) v1alpha1.StorageState {
+	// Between two readings nothing is known to have improved.
+	if r.file.isKnown(now) {
+		now = r.file.readAt
+	}
+	switch {
+	case now.Sub(r.fullAt) < stateHold:
+		return v1alpha1.StorageFull
+	case now.Sub(r.rationingAt) < stateHold:
+		return v1alpha1.StorageRationing
+	}
+	return v1alpha1.StorageOpen
+}
+
+// Report describes the database.
+func (r *Rule) Report(now time.Time) Report {
+	f := &r.file
+	report := Report{
+		State: r.State(now), ReadAt: f.readAt, Known: f.isKnown(now), QuotaIsWrong: r.quotaIsWrong(),
+		Size: int64(f.size()), Used: int64(min(f.size(), f.used(f.readAt, false))), Quota: r.Quota, Ratio: f.ratio, HasCounts: f.live.reported > 0,
+	}
+	if len(r.trend) == 0 {
+		return report
+	}
+	first := r.trend[0]
+	report.Growth = report.Used - int64(first.used)
+	if span := f.readAt.Sub(first.at); span >= trendGrain && report.Growth > 0 && !report.QuotaIsWrong {
+		const year = 365 * day
+		if left := float64(span) * float64(max(0, r.Quota-report.Used)) / float64(report.Growth); left < float64(year) {
+			report.FullAt = f.readAt.Add(time.Duration(left))
+		}
+	}
+	if unexplained := int64(f.unexplained - first.unexplained); unexplained > r.Quota/100 {
+		report.Unexplained = unexplained
+	}
+	for name, resource := range f.resources {
+		if resource.bytes > 0 {
+			report.Resources = append(report.Resources,
+				ResourceReport{name, int64(resource.objects.reported), int64(resource.bytes), int64(resource.bytes - first.bytes[name])})
+		}
+	}
+	slices.SortFunc(report.Resources, func(a, b ResourceReport) int {
+		return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Name, b.Name))
+	})
+	return report
+}
+
+// Resume has a new rule start from what an earlier one had learnt. It would otherwise have
+// to let the file grow again, to learn that there are no free pages.
+func (r *Rule) Resume(ratio float64, resources []ResourceReport) {
+	r.file.ratio = cmp.Or(ratio, 1)
+	for _, known := range resources {
+		resource := r.file.resource(known.Name)
+		resource.objects.reported, resource.bytes = float64(known.Objects), float64(known.Bytes)
+	}
+}

@@ -1,0 +1,265 @@
+package storageguard
+
+import (
+	"hash/maphash"
+	"math"
+	"time"
+)
+
+// These are parts of the quota.
+const (
+	// From rationAt to fullAt, a party's share falls to quietShare. From lastResortAt to
+	// stopAt, it falls to nothing.
+	rationAt, fullAt, lastResortAt, stopAt = 0.80, 0.90, 0.92, 0.94
+	// ceiling is what the step keeps the file under.
+	ceiling = 0.95
+
+	quietShare = 0.001
+	// Rewrites may take passingShare in any compactionDelay. The last fifth of that is for quiet parties.
+	passingShare, busyPassingShare = 0.25, 0.20
+	// renewalShare is more than a party's Leases take in a compactionDelay, unless they are a flood.
+	renewalShare = 0.01
+)
+
+// A resource stops altogether at objectsCeiling times Settings.MaxObjects.
+const objectsCeiling = 1.5
+
+// Settings are what a Rule is told by the StorageGuard and by the cluster.
+type Settings struct {
+	Quota int64
+	// Stated is set if the user gave the quota. Assumed is set if not even the platform did.
+	Stated, Assumed bool
+	// MaxObjects is zero for no bound.
+	MaxObjects int64
+	// Replicas is how many answer calls. They do not see each other's writes, so each takes
+	// an equal part of the step, of a party's share and of the bound on rewrites.
+	Replicas int
+	// Enforce is false if the writes that the rule refuses are stored all the same.
+	Enforce bool
+}
+
+func (s *Settings) replicas() float64 { return float64(max(1, s.Replicas)) }
+
+// A Cause says which check has refused a write. It is empty if none has.
+type Cause string
+
+// The causes.
+const (
+	ShortOfRoom     Cause = "shortOfRoom"
+	TooManyRewrites Cause = "tooManyRewrites"
+	TooManyObjects  Cause = "tooManyObjects"
+	// AwaitingReading means that the step is spent.
+	AwaitingReading Cause = "awaitingReading"
+)
+
+// A Verdict is the answer to one write.
+type Verdict struct {
+	Cause Cause
+	// Wait is about how long until the write would pass, or zero if waiting will not help.
+	Wait time.Duration
+
+	// The rest explains a refusal. Own is what the writer has done with the resource, and
+	// Shared is the most of the namespaces that it writes to and belongs to. Both are in
+	// objects for TooManyObjects, and in bytes otherwise.
+	Own, Shared int64
+	// Used is how much there is of what is short, and Limit how much there may be.
+	Used, Limit int64
+	// QuotaAssumed is set if Limit comes from a quota that the user has not stated.
+	QuotaAssumed bool
+}
+
+// A Rule guards one database.
+type Rule struct {
+	Settings
+	file  file
+	usage usage
+	trend trend
+
+	// These are the last times at which each state was called for.
+	rationingAt, fullAt time.Time
+}
+
+// NewRule returns a rule that has had no reading.
+func NewRule(s Settings) *Rule {
+	return &Rule{
+		Settings: s,
+		file:     file{ratio: 1, contents: contents{resources: map[string]*resource{}}},
+		usage:    usage{seed: maphash.MakeSeed(), uses: map[uint64]use{}},
+	}
+}
+
+// Read takes in a reading. It ignores one that has no size, or that is older than the last.
+func (r *Rule) Read(reading Reading) {
+	if reading.Size > 0 && reading.At.After(r.file.readAt) {
+		r.file.read(reading, &r.Settings)
+		r.trend.add(reading.At, &r.file)
+		r.noteState(reading.At)
+	}
+}
+
+// NeedsReading reports whether half of the step is spent.
+func (r *Rule) NeedsReading() bool {
+	return r.Enforce && r.file.size() > 0 && !r.quotaIsWrong() && r.file.unverified() >= r.step(math.Inf(1))/2
+}
+
+// Peek returns the verdict that a write would get, and changes nothing.
+func (r *Rule) Peek(w *Write) Verdict {
+	p := r.usage.partiesOf(w)
+	return r.judge(w, &p)
+}
+
+// Admit decides on a write, and counts it.
+func (r *Rule) Admit(w *Write) Verdict {
+	p := r.usage.partiesOf(w)
+	verdict := r.judge(w, &p)
+	if verdict.Cause != "" && verdict.Cause != AwaitingReading {
+		r.rationingAt = w.At
+	}
+	isStored := verdict.Cause == "" || !r.Enforce
+	if isStored {
+		r.file.add(w, r.isQuiet(w, &p), &r.Settings)
+	}
+	r.usage.update(&p, w.At, func(u *use) {
+		switch {
+		case isStored:
+			u.add(w)
+		case verdict.Cause == ShortOfRoom && u.weight()+w.stored() > quietShare*float64(r.Quota):
+			u.refused, u.refusedAt = u.refused+float32(w.stored()), u.at
+		case verdict.Cause == TooManyObjects:
+			u.refusedObjects++
+		}
+	})
+	return verdict
+}
+
+// quotaIsWrong reports whether the file is larger than the quota. etcd can pass its
+// quota by a few writes, so one that the user has stated gets the benefit of the doubt.
+func (r *Rule) quotaIsWrong() bool {
+	if r.Stated {
+		return r.file.size() > 1.1*float64(r.Quota)
+	}
+	return r.file.size() > float64(r.Quota)
+}
+
+func (r *Rule) judge(w *Write, p *parties) Verdict {
+	quota := float64(r.Quota)
+	if w.Class == CleanUp || w.Class == Renewal && p.most(rewrittenBy) < renewalShare*quota {
+		return Verdict{}
+	}
+	if verdict := r.checkObjects(w, p); verdict.Cause != "" || r.quotaIsWrong() {
+		return verdict
+	}
+	if verdict := r.checkRewrites(w, p); verdict.Cause != "" || !r.file.isKnown(w.At) {
+		return verdict
+	}
+
+	weight := weightOf(w, p)
+	if r.Assumed && weight <= quietShare*quota {
+		return Verdict{}
+	}
+	// A party that is being refused would be the first to try pages that are not free yet.
+	cautious := float64(w.At.Unix())-p.most(refusedAtOf) < compactionDelay.Seconds()
+	used := r.file.used(w.At, cautious)
+	switch {
+	case weight >= r.share(used+w.stored()):
+		return r.refuse(Verdict{Cause: ShortOfRoom, Used: int64(used), Limit: r.Quota}, p, storedBy)
+	case r.Enforce && !r.fitsStep(w, p):
+		return r.refuse(Verdict{Cause: AwaitingReading, Wait: commitDelay, Used: int64(r.file.size()), Limit: r.Quota}, p, storedBy)
+	}
+	return Verdict{}
+}
+
+// weightOf returns that of a write's heaviest party, with the write.
+func weightOf(w *Write, p *parties) float64 {
+	if w.Class == Plugin {
+		return 0
+	}
+	return p.most((*use).weight) + w.stored()
+}
+
+// isQuiet reports whether a write is a small one by a party that has taken next to no room.
+func (r *Rule) isQuiet(w *Write, p *parties) bool {
+	return w.Stored <= largeObject && !w.Guessed && p.most((*use).weight) <= quietShare*float64(r.Quota)
+}
+
+// share returns what one party may weigh while so much is used. The last resort does not
+// rest on the estimate alone: the file itself must be that large.
+func (r *Rule) share(used float64) float64 {
+	quota := float64(r.Quota)
+	if used < rationAt*quota {
+		return math.Inf(1)
+	}
+	left := (stopAt - min(used, r.file.size())/quota) / (stopAt - lastResortAt)
+	return max((fullAt*quota-used)/4/r.replicas(), quietShare*quota*min(1, left))
+}
+
+// room returns how much the file may grow. If other writers have taken it past the
+// ceiling, a little is still allowed, so that the guard can let go after a clean-up.
+func (r *Rule) room() float64 {
+	size, quota := r.file.size(), float64(r.Quota)
+	if size >= ceiling*quota {
+		return max(quota-size, quota/100) / 4
+	}
+	return ceiling*quota - size
+}
+
+// fitsStep keeps a quarter of the room for quiet writes, so that a flood cannot make them wait.
+func (r *Rule) fitsStep(w *Write, p *parties) bool {
+	room, spent := r.room()/r.replicas(), r.file.unverified()
+	if r.isQuiet(w, p) && r.file.unverifiedQuiet()+w.worstCase() <= room/4 {
+		return true
+	}
+	return spent <= r.step(weightOf(w, p)) && spent+w.worstCase() <= room*3/4
+}
+
+// step returns how much of the room may be spent before a write of some weight has to wait
+// for a reading. Near the limit the heaviest get a quarter, so a wrong estimate costs little.
+func (r *Rule) step(weight float64) float64 {
+	room := r.room()
+	return min(room*3/4, max(room*3/4-4*weight, room/4, rationAt*float64(r.Quota)-r.file.size())) / r.replicas()
+}
+
+// checkRewrites lets each party rewrite twice as much as all have left.
+func (r *Rule) checkRewrites(w *Write, p *parties) Verdict {
+	if w.passing() == 0 {
+		return Verdict{}
+	}
+	quota, own, all := float64(r.Quota), p.most(rewrittenBy), r.file.passing(w.At)/r.replicas()
+	limit := busyPassingShare * quota / r.replicas()
+	if own+w.passing() <= quietShare*quota {
+		limit = passingShare * quota / r.replicas()
+	}
+	share := 2*(limit-all-w.passing()) - w.passing()
+	if own <= share {
+		return Verdict{}
+	}
+	fading := min(1, math.Log(own/max(share, 1)))
+	wait := max(time.Second, time.Duration(fading*float64(compactionDelay)))
+	return r.refuse(Verdict{Cause: TooManyRewrites, Wait: wait, Used: int64(all), Limit: int64(limit)}, p, rewrittenBy)
+}
+
+// checkObjects lets each party have added a quarter of the objects that there is still room for.
+func (r *Rule) checkObjects(w *Write, p *parties) Verdict {
+	if w.Objects <= 0 || r.MaxObjects == 0 || w.Resource == Events {
+		return Verdict{}
+	}
+	count, limit := r.file.resource(w.Resource).objects.value(), float64(r.MaxObjects)
+	weight := p.most(func(u *use) float64 { return float64(u.objects + u.refusedObjects) })
+	if w.Class == Plugin {
+		weight = 0
+	}
+	if count < limit || weight < (objectsCeiling*limit-count)/4 {
+		return Verdict{}
+	}
+	return r.refuse(Verdict{Cause: TooManyObjects, Used: int64(count), Limit: r.MaxObjects}, p, func(u *use) float64 { return float64(u.objects) })
+}
+
+func (r *Rule) refuse(v Verdict, p *parties, figure func(*use) float64) Verdict {
+	v.Own, v.Shared = int64(math.Round(figure(&p.uses[0]))), int64(math.Round(max(figure(&p.uses[1]), figure(&p.uses[2]))))
+	v.QuotaAssumed = !r.Stated && v.Cause != TooManyObjects
+	return v
+}
+
+func rewrittenBy(u *use) float64 { return float64(u.rewritten) }
+func refusedAtOf(u *use) float64 { return float64(u.refusedAt) }
+func storedBy(u *use) float64    { return float64(u.added + u.rewritten + u.deleted) }
