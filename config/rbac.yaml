@@ -22,10 +22,10 @@ metadata:
     app.kubernetes.io/version: 0.3.0
 rules:
   - apiGroups: [sluice.dev]
-    resources: [ratelimitpolicies, clusterratelimitpolicies]
+    resources: [ratelimitpolicies, clusterratelimitpolicies, storageguards]
     verbs: [get, list, watch]
   - apiGroups: [sluice.dev]
-    resources: [ratelimitpolicies/status, clusterratelimitpolicies/status]
+    resources: [ratelimitpolicies/status, clusterratelimitpolicies/status, storageguards/status]
     verbs: [update]
   # Sluice deletes only the policies that sluice freeze made, once they have expired.
   - apiGroups: [sluice.dev]
@@ -130,7 +130,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [sluice.dev]
-    resources: [ratelimitpolicies, clusterratelimitpolicies]
+    resources: [ratelimitpolicies, clusterratelimitpolicies, storageguards]
     verbs: [get, list, watch]
 ---
 # Bind this in a namespace to delegate its policies.
@@ -147,6 +147,9 @@ rules:
   - apiGroups: [sluice.dev]
     resources: [ratelimitpolicies, clusterratelimitpolicies]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  - apiGroups: [sluice.dev]
+    resources: [storageguards]
+    verbs: [get, list, watch]
 ---
 # Bind this to whoever may raise or reset a limit for a while, such as on-call staff.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -163,5 +166,5 @@ rules:
     resources: [ratelimitgrants]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
   - apiGroups: [sluice.dev]
-    resources: [ratelimitpolicies, clusterratelimitpolicies]
+    resources: [ratelimitpolicies, clusterratelimitpolicies, storageguards]
     verbs: [get, list, watch]

@@ -2,6 +2,7 @@ package controllers
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"time"
@@ -18,6 +19,7 @@ import (
 	"sluice.dev/sluice/internal/health"
 	"sluice.dev/sluice/internal/policy"
 	"sluice.dev/sluice/internal/policy/rawpolicy"
+	"sluice.dev/sluice/internal/storageguard"
 )
 
 // maxFormerGroups keeps a tenant who edits a policy in a loop from filling the memory.
@@ -44,7 +46,8 @@ func (c *compiler) Reconcile(ctx context.Context, _ reconcile.Request) (reconcil
 		return reconcile.Result{}, nil // nothing may be enforced before it is known what to spare
 	}
 	objects, grantObjects, err := listAll(ctx, c.Client)
-	if err != nil {
+	var guards rawpolicy.StorageGuardList
+	if err := errors.Join(err, c.Client.List(ctx, &guards, client.UnsafeDisableDeepCopy)); err != nil {
 		return reconcile.Result{}, err
 	}
 	previous := ptr.Deref(c.State.compiled.Load(), compiled{})
@@ -78,6 +81,14 @@ func (c *compiler) Reconcile(ctx context.Context, _ reconcile.Request) (reconcil
 	// No policy may act, or be Ready, before the labels that it reads are there.
 	if err := c.KeepLabels(ctx, policy.NamespaceLabelKeysOf(policies)); err != nil {
 		return reconcile.Result{}, err
+	}
+	for i := range guards.Items { // the CRD allows only one
+		object := &guards.Items[i].Object
+		p := c.compileSpec(object, policy.CompileGuard)
+		platform := storageguard.Platform{Version: c.APIServers.Version(), APIGroups: *apiGroups, SystemLabels: c.NamespaceLabels(metav1.NamespaceSystem)}
+		next.guard.quota, next.guard.quotaSource = platform.Quota(p.Guard.Quota)
+		policies, next.guard.stored = append(policies, p), reportIn(&object.Storage)
+		track(&object.ObjectMeta, object.Status.Conditions, health.Versions{Guards: versionOf(&object.ObjectMeta)})
 	}
 	if apiGroups != c.apiGroups {
 		c.apiGroups, next.exemptions = apiGroups, exemption.NewTable(c.Protection, *apiGroups)
@@ -131,14 +142,17 @@ func isCompiledFrom(g *policy.Grant, object *rawpolicy.RateLimitGrant) bool {
 	return g != nil && g.Generation == object.Generation && g.ResetTime.IsZero() == (object.Status.ResetTime == nil)
 }
 
-// compile compiles a generation only once, and returns the same policy while its state lasts.
-func (c *compiler) compile(object *rawpolicy.Object, grants []*policy.Grant) *policy.Policy {
-	before := c.State.Policies().FindAny(object.UID)
-	p := before
-	if p == nil || p.Generation != object.Generation || !p.CompiledFrom(object.Spec) {
-		p = policy.Compile(&object.ObjectMeta, object.Spec)
+// compileSpec compiles a generation only once.
+func (c *compiler) compileSpec(object *rawpolicy.Object, compile func(*metav1.ObjectMeta, []byte) *policy.Policy) *policy.Policy {
+	if p := c.State.Policies().Find(object.UID, object.Generation); p != nil && p.CompiledFrom(object.Spec) {
+		return p
 	}
+	return compile(&object.ObjectMeta, object.Spec)
+}
 
+// compile returns the same policy while its generation and its state last.
+func (c *compiler) compile(object *rawpolicy.Object, grants []*policy.Grant) *policy.Policy {
+	before, p := c.State.Policies().FindAny(object.UID), c.compileSpec(object, policy.Compile)
 	state := policy.RuntimeState{Expired: p.ExpiredAt(c.Clock.Now()), Grants: policy.GrantsOn(p, grants)}
 	if p.StorageAbove > 0 {
 		// Just under the threshold, the state depends on what it was. Every replica takes

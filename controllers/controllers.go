@@ -3,7 +3,8 @@
 //
 //	compiler -> registrar -> checker -> statusWriter
 //
-// Beside these, the grantWriter writes the status of each grant.
+// Beside these, the grantWriter writes the status of each grant, and the storageReader
+// gives the storage guard its readings.
 //
 // No stage takes a lock. Each runs on one goroutine, publishes an immutable value in
 // State and wakes the next, so enforcement never waits on a probe or a status write.
@@ -21,7 +22,6 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -36,6 +36,7 @@ import (
 	"sluice.dev/sluice/internal/policy/rawpolicy"
 	"sluice.dev/sluice/internal/registration/webhookpath"
 	"sluice.dev/sluice/internal/stats"
+	"sluice.dev/sluice/internal/storageguard"
 	"sluice.dev/sluice/internal/timing"
 )
 
@@ -50,6 +51,8 @@ const (
 type APIServers interface {
 	Roster(context.Context) *apiservers.Roster
 	Groups() *[]string
+	Version() string
+	Metrics(ctx context.Context, maxAge time.Duration) *apiservers.Metrics
 	Catalog(ctx context.Context, maxAge time.Duration) (*diagnosis.Catalog, error)
 	WantStorageSize(bool)
 	StorageSize() (int64, apiservers.Problem)
@@ -71,6 +74,7 @@ type Options struct {
 	Stats      *stats.Table
 	APIServers APIServers
 	Lockouts   *lockout.Tracker
+	Guard      *storageguard.Guard
 	Router     *webhookpath.Router
 	// Certs is nil when another party keeps the caBundle.
 	Certs *certs.Rotator
@@ -95,21 +99,25 @@ func Setup(mgr manager.Manager, o *Options) (recompile func(), err error) {
 	o.Replicas.OnChange, o.Lockouts.OnChange = toChecker.wake, func(p *policy.Policy) { toStatusWriter.addPolicy(p, true) }
 	status, specChanged := newStatusWriter(o), builder.WithPredicates(changesSnapshot())
 
-	checking := toChecker.options()
-	checking.Reconciler = &checker{Options: o, changed: toStatusWriter.addPolicy}
-	_, err = controller.New("checker", mgr, checking) // the builder would insist on a watch
-	return toCompiler.wake, errors.Join(err,
+	toStorageReader := newQueue("storage")
+	o.Guard.OnNeedsReading = toStorageReader.wake
+
+	return toCompiler.wake, errors.Join(
+		toChecker.runUnwatched(mgr, &checker{Options: o, changed: toStatusWriter.addPolicy}),
+		toStorageReader.runUnwatched(mgr, &storageReader{Options: o, changed: toStatusWriter.addPolicy}),
 		builder.ControllerManagedBy(mgr).Named("compiler").WithOptions(toCompiler.options()).
 			Watches(&rawpolicy.RateLimitPolicy{}, everything(), specChanged).
 			Watches(&rawpolicy.ClusterRateLimitPolicy{}, everything(), specChanged).
 			Watches(&rawpolicy.RateLimitGrant{}, everything()).
-			Complete(newCompiler(o, toRegistrar.wake)),
+			Watches(&rawpolicy.StorageGuard{}, everything(), specChanged).
+			Complete(newCompiler(o, func() { toRegistrar.wake(); toStorageReader.wake() })),
 		builder.ControllerManagedBy(mgr).Named("registrar").WithOptions(toRegistrar.options()).
 			Watches(&admissionv1.ValidatingWebhookConfiguration{}, everything()).
 			Complete(&registrar{Options: o, send: sendProbe, published: toChecker.wake}),
 		builder.ControllerManagedBy(mgr).Named("status").WithOptions(toStatusWriter.options()).
 			Watches(&rawpolicy.RateLimitPolicy{}, afterUpdate(o.Intervals.Status)).
 			Watches(&rawpolicy.ClusterRateLimitPolicy{}, afterUpdate(o.Intervals.Status)).
+			Watches(&rawpolicy.StorageGuard{}, afterUpdate(o.Intervals.Status)).
 			Complete(status),
 		builder.ControllerManagedBy(mgr).Named("grants").For(&rawpolicy.RateLimitGrant{}).
 			Complete(&grantWriter{o}),
@@ -133,6 +141,10 @@ func (o *Options) afterWrite(ctx context.Context, next time.Duration, err error)
 	return reconcile.Result{RequeueAfter: next}, nil
 }
 
+// keyOf gives the storage guard its kind for a namespace, as its Key does.
 func keyOf(p *policy.Policy) client.ObjectKey {
+	if p.Guard != nil {
+		return client.ObjectKey{Namespace: policy.GuardKind, Name: p.Name}
+	}
 	return client.ObjectKey{Namespace: p.Namespace, Name: p.Name}
 }

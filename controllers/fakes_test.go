@@ -28,6 +28,7 @@ import (
 	"sluice.dev/sluice/internal/policy/rawpolicy"
 	"sluice.dev/sluice/internal/registration/webhookpath"
 	"sluice.dev/sluice/internal/stats"
+	"sluice.dev/sluice/internal/storageguard"
 	"sluice.dev/sluice/internal/testkit/healthtest"
 	"sluice.dev/sluice/internal/testkit/policytest"
 	"sluice.dev/sluice/internal/timing"
@@ -38,7 +39,7 @@ func newFakeClient(funcs interceptor.Funcs, objects ...client.Object) client.Cli
 	scheme := runtime.NewScheme()
 	Expect(errors.Join(corev1.AddToScheme(scheme), admissionv1.AddToScheme(scheme), rawpolicy.AddToScheme(scheme))).To(Succeed())
 	return fake.NewClientBuilder().WithScheme(scheme).WithObjects(objects...).WithInterceptorFuncs(funcs).
-		WithStatusSubresource(&rawpolicy.RateLimitPolicy{}, &rawpolicy.ClusterRateLimitPolicy{}, &rawpolicy.RateLimitGrant{}).Build()
+		WithStatusSubresource(&rawpolicy.RateLimitPolicy{}, &rawpolicy.ClusterRateLimitPolicy{}, &rawpolicy.RateLimitGrant{}, &rawpolicy.StorageGuard{}).Build()
 }
 
 // newPolicy returns the object that policytest.Compile compiles.
@@ -69,12 +70,14 @@ type fakeServers struct {
 	groups  *[]string
 	catalog *diagnosis.Catalog
 	size    int64
-	// maxAge is what the last call of Catalog asked for.
+	metrics *apiservers.Metrics
+	// maxAge is what the last call of Catalog or Metrics asked for.
 	maxAge time.Duration
 }
 
 func (s *fakeServers) Roster(context.Context) *apiservers.Roster { return &s.roster }
 func (s *fakeServers) Groups() *[]string                         { return s.groups }
+func (*fakeServers) Version() string                             { return "v1.34.3" }
 func (*fakeServers) WantStorageSize(bool)                        {}
 func (s *fakeServers) StorageSize() (int64, apiservers.Problem)  { return s.size, "" }
 
@@ -83,6 +86,11 @@ func (s *fakeServers) Catalog(_ context.Context, maxAge time.Duration) (*diagnos
 		return nil, errors.New("refused")
 	}
 	return s.catalog, nil
+}
+
+func (s *fakeServers) Metrics(_ context.Context, maxAge time.Duration) *apiservers.Metrics {
+	s.maxAge = maxAge
+	return s.metrics
 }
 
 func (s *fakeServers) serve(more ...*metav1.APIResourceList) {
@@ -110,7 +118,7 @@ func newRig(api client.Client) *rig {
 		Protection: exemption.DefaultProtection(), NamespaceLabels: policy.BareNamespace,
 		KeepLabels: func(context.Context, policy.NamespaceLabelKeys) error { return nil },
 		Replicas:   (&healthtest.Cluster{}).NewReplica("own", r.clock), Stats: stats.NewTable(r.clock, logr.Discard()),
-		APIServers: r.servers, Lockouts: &lockout.Tracker{}, Router: webhookpath.NewRouter(r.clock),
+		APIServers: r.servers, Lockouts: &lockout.Tracker{}, Guard: &storageguard.Guard{OnNeedsReading: func() {}}, Router: webhookpath.NewRouter(r.clock),
 		Event:  func(_ *policy.Policy, _, message string) { r.events = append(r.events, message) },
 		Forget: func(string) {}, Draining: func() bool { return false }, Clock: r.clock, Intervals: timing.Default(),
 	}

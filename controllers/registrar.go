@@ -49,12 +49,13 @@ type registrar struct {
 // they are rebuilt only when it changes.
 type cachedRules struct {
 	registration.Selection
-	policies   *policy.Snapshot
-	exemptions *exemption.Table
+	ruleInputs
 }
 
-func (c *cachedRules) isOf(policies *policy.Snapshot, exemptions *exemption.Table) bool {
-	return c.policies == policies && c.exemptions == exemptions
+type ruleInputs struct {
+	policies    *policy.Snapshot
+	exemptions  *exemption.Table
+	failsClosed bool
 }
 
 func (r *registrar) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
@@ -62,11 +63,8 @@ func (r *registrar) Reconcile(ctx context.Context, _ reconcile.Request) (reconci
 	if c == nil || r.Draining() {
 		return reconcile.Result{}, nil
 	}
-	if !r.latest.isOf(c.policies, c.exemptions) {
-		r.latest = cachedRules{registration.Select(c.policies, c.exemptions), c.policies, c.exemptions}
-	}
 
-	probe, err := r.register(ctx)
+	probe, err := r.register(ctx, c)
 	if errors.Is(err, errUnsettled) || apierrors.IsConflict(err) || ctx.Err() != nil {
 		return reconcile.Result{RequeueAfter: conflictInterval}, nil //nolint:nilerr // no fault, so no back-off
 	} else if err != nil {
@@ -76,7 +74,7 @@ func (r *registrar) Reconcile(ctx context.Context, _ reconcile.Request) (reconci
 	if probe.Failure == "" {
 		r.failingSince = time.Time{}
 		r.publish(ctx, probe)
-		if !r.inPlace.isOf(c.policies, c.exemptions) {
+		if r.inPlace.ruleInputs != r.latest.ruleInputs {
 			return reconcile.Result{RequeueAfter: max(retryInterval, r.untilRewrite())}, nil
 		}
 		return reconcile.Result{RequeueAfter: r.Intervals.Probe}, nil
@@ -89,10 +87,13 @@ func (r *registrar) Reconcile(ctx context.Context, _ reconcile.Request) (reconci
 }
 
 // register returns a probe with no failure once the API servers are seen to send what r.inPlace says.
-func (r *registrar) register(ctx context.Context) (*health.Probe, error) {
+func (r *registrar) register(ctx context.Context, c *compiled) (*health.Probe, error) {
 	var config admissionv1.ValidatingWebhookConfiguration
 	if err := r.Client.Get(ctx, client.ObjectKey{Name: r.Configuration}, &config); client.IgnoreNotFound(err) != nil {
 		return nil, err
+	}
+	if in := (ruleInputs{c.policies, c.exemptions, registration.FailsClosed(&config)}); in != r.latest.ruleInputs {
+		r.latest = cachedRules{registration.Select(in.policies, in.exemptions, in.failsClosed), in}
 	}
 	wanted, hadToken := r.openPaths(&config)
 	if !hadToken {
@@ -214,7 +215,7 @@ func (r *registrar) apply(ctx context.Context, config *admissionv1.ValidatingWeb
 		}
 		patched := registration.FingerprintOf(changed)
 		// If nothing has changed here, then somebody had undone what was in place.
-		if r.inPlace.isOf(r.latest.policies, r.latest.exemptions) && patched.Selection != r.fingerprint.Selection && !r.Replicas.View().InRollout() {
+		if r.inPlace.ruleInputs == r.latest.ruleInputs && patched.Selection != r.fingerprint.Selection && !r.Replicas.View().InRollout() {
 			r.reportUnregistered()
 		}
 		r.fingerprint, r.changedAt = patched, r.Clock.Now()

@@ -11,6 +11,7 @@ import (
 	"sluice.dev/sluice/internal/health"
 	"sluice.dev/sluice/internal/policy"
 	"sluice.dev/sluice/internal/policy/diagnosis"
+	"sluice.dev/sluice/internal/storageguard"
 )
 
 // State is what each stage has last published. The zero value is ready, and is safe for concurrent use.
@@ -25,7 +26,15 @@ type State struct {
 type compiled struct {
 	policies   *policy.Snapshot
 	exemptions *exemption.Table
-	objects    map[types.UID]objectFacts // of the policies and the grants
+	objects    map[types.UID]objectFacts // of the policies, the grants and the storage guard
+	guard      guardFacts
+}
+
+// guardFacts are what the compiled storage guard does not say.
+type guardFacts struct {
+	quota       int64
+	quotaSource string
+	stored      *storageguard.Report // from its status
 }
 
 // objectFacts are what a compiled policy or grant does not say of its object.

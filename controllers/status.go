@@ -41,15 +41,20 @@ func newStatusWriter(o *Options) *statusWriter {
 	return &statusWriter{Options: o, lockoutsSaved: map[types.UID]time.Time{}, rewordings: rate.NewLimiter(rewordingsPerSecond, rewordingsPerSecond)}
 }
 
-// A policyObject is a policy of either kind.
+// A policyObject is a policy of either kind, or the storage guard.
 type policyObject interface {
 	client.Object
 	rawpolicy.Policy
 }
 
 func load(ctx context.Context, reader client.Reader, key client.ObjectKey) (object policyObject, err error) {
-	if object = (&rawpolicy.RateLimitPolicy{}); key.Namespace == "" {
+	switch key.Namespace {
+	case "":
 		object = &rawpolicy.ClusterRateLimitPolicy{}
+	case policy.GuardKind:
+		object, key.Namespace = &rawpolicy.StorageGuard{}, ""
+	default:
+		object = &rawpolicy.RateLimitPolicy{}
 	}
 	return object, reader.Get(ctx, key, object)
 }
@@ -102,22 +107,41 @@ func (w *statusWriter) write(ctx context.Context, object policyObject, p *policy
 		in.lockouts = w.Lockouts.List(p, stored.Lockouts, in.now)
 	}
 
-	if wanted := wantedStatus(&stored, &in); !equality.Semantic.DeepEqual(&stored, wanted) {
+	storedFigures, figures := object.Fields().Storage, w.figuresFor(p, &object.Fields().Storage)
+	if wanted := wantedStatus(&stored, &in); !equality.Semantic.DeepEqual(&stored, wanted) || !equality.Semantic.DeepEqual(storedFigures, figures) {
 		if in.report == nil && onlyWordsDiffer(&stored, wanted) {
 			_ = w.rewordings.Wait(ctx) // it fails only if the update will
 		}
-		object.Fields().Status = *wanted.DeepCopy()
+		object.Fields().Status, object.Fields().Storage = *wanted.DeepCopy(), figures
 		if err := w.Client.Status().Update(ctx, object); err != nil {
 			return err
 		}
 		log.FromContext(ctx).V(2).Info("Updated the status", "conditions", wanted.Conditions)
 		w.announce(p, &stored, wanted)
+		if state := figures.State; state != storedFigures.State && state != v1alpha1.StorageOpen {
+			w.Event(p, "Storage"+string(state), fmt.Sprintf("The guard's state is %s, in mode %s. See its status for what fills etcd, and for who is refused", state, p.Mode))
+		}
 	}
 	if worst := w.Stats.Commit(p.UID); worst != nil {
 		w.Event(p, "Throttled", fmt.Sprintf("%s%s is over the limit (mode %s, requests over: %d)",
 			worst.Budget.Describe(p), policy.DescribeOverride(worst.Override), p.Mode, worst.Count))
 	}
 	return nil
+}
+
+// figuresFor leaves the figures as they are, unless p is the storage guard in force.
+func (w *statusWriter) figuresFor(p *policy.Policy, stored *v1alpha1.StorageFigures) v1alpha1.StorageFigures {
+	c := w.State.compiled.Load()
+	if p != c.policies.Guard() || w.Draining() {
+		return *stored
+	}
+	report := w.Guard.Report(w.Clock.Now())
+	if report == nil {
+		return *stored
+	}
+	return wantedFigures(stored, &figureInputs{
+		report: report, state: w.Replicas.View().StorageState(), quotaSource: c.guard.quotaSource, interval: w.Intervals.Storage, now: w.Clock.Now(),
+	})
 }
 
 // announce tells of the lockouts and the brake that a write of the status has added.

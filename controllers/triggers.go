@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -36,7 +37,11 @@ func changesSnapshot() predicate.Funcs {
 // afterUpdate queues an object a while after anybody has written it.
 func afterUpdate(delay time.Duration) handler.Funcs {
 	return handler.Funcs{UpdateFunc: func(_ context.Context, e event.UpdateEvent, queue requestQueue) {
-		queue.AddAfter(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(e.ObjectNew)}, delay)
+		key := client.ObjectKeyFromObject(e.ObjectNew)
+		if _, isGuard := e.ObjectNew.(*rawpolicy.StorageGuard); isGuard {
+			key.Namespace = policy.GuardKind
+		}
+		queue.AddAfter(reconcile.Request{NamespacedName: key}, delay)
 	}}
 }
 
@@ -49,15 +54,24 @@ func everything() handler.EventHandler {
 // other parts can add to it. Adding never blocks, even before the manager has started.
 type queue struct {
 	priorityqueue.PriorityQueue[reconcile.Request]
+	name   string
 	urgent atomic.Int32
 }
 
 func newQueue(name string) *queue {
-	return &queue{PriorityQueue: priorityqueue.New[reconcile.Request](name)}
+	return &queue{PriorityQueue: priorityqueue.New[reconcile.Request](name), name: name}
 }
 
 func (q *queue) options() controller.Options {
 	return controller.Options{NewQueue: func(string, workqueue.TypedRateLimiter[reconcile.Request]) requestQueue { return q }}
+}
+
+// runUnwatched adds a controller that only the queue feeds. The builder would insist on a watch.
+func (q *queue) runUnwatched(mgr manager.Manager, reconciler reconcile.Reconciler) error {
+	options := q.options()
+	options.Reconciler = reconciler
+	_, err := controller.New(q.name, mgr, options)
+	return err
 }
 
 // wake is for a reconciler that works under the empty key.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/storageguard"
 	"sluice.dev/sluice/limiter"
 )
 
@@ -20,8 +21,9 @@ type Charge struct {
 	// TooManyLockouts marks one that would be under a lockout, but the policy has too many already.
 	LockedOut, TooManyLockouts bool
 
-	write *policy.Write // set under a policy with a lockout, for the message
-	paid  int           // what an earlier try of the same write has paid, which Cost leaves out
+	storage *storageguard.Verdict // set for the storage guard, which has a charge only if it is throttled
+	write   *policy.Write         // set under a policy with a lockout, for the message
+	paid    int                   // what an earlier try of the same write has paid, which Cost leaves out
 }
 
 // Throttled reports whether the write was over this limit.

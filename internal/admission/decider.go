@@ -25,6 +25,7 @@ import (
 	"sluice.dev/sluice/internal/admission/lockout"
 	"sluice.dev/sluice/internal/pacing"
 	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/storageguard"
 	"sluice.dev/sluice/limiter"
 )
 
@@ -45,6 +46,8 @@ type Decider struct {
 
 	// Lockouts has the budgets that are locked out.
 	Lockouts lockout.Tracker
+	// Guard decides for the snapshot's storage guard, beside the fourth step.
+	Guard storageguard.Guard
 
 	receipts localReceipts
 	refusals ongoingRefusals
@@ -78,7 +81,14 @@ func (d *Decider) Decide(ctx context.Context, policies *policy.Snapshot, w *poli
 		return d.forecast(ctx, policies, w), nil
 	}
 	assessment := d.Assess(policies, w)
+	if effect, guarded := effectOf(policies.Guard(), d.Exemptions(), w, assessment.Exemption); guarded {
+		return d.settleGuarded(ctx, policies.Guard(), w, effect, &assessment)
+	}
 	return d.Settle(ctx, w, &assessment)
+}
+
+func (d *Decider) pacer() *pacing.Pacer {
+	return &pacing.Pacer{State: &d.pacing, Store: d.Store, Clock: d.Clock, MaxDelay: d.MaxDelay, MaxRetryAfter: d.MaxRetryAfter}
 }
 
 // Settle takes a write that has been assessed through the last two steps.
@@ -90,7 +100,7 @@ func (d *Decider) Settle(ctx context.Context, w *policy.Write, assessment *Asses
 
 	// 4. Charge. A request that cannot be held must not pay for a later turn, so its
 	// hold is reserved first.
-	pacer := pacing.Pacer{State: &d.pacing, Store: d.Store, Clock: d.Clock, MaxDelay: d.MaxDelay, MaxRetryAfter: d.MaxRetryAfter}
+	pacer := d.pacer()
 	var reserved pacing.Reservation
 	if holders := assessment.holders(); len(holders) > 0 {
 		reserved = pacer.ReserveHold(ctx, w, holders)

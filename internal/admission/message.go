@@ -16,7 +16,12 @@ import (
 
 // Message tells a throttled client which budget ran out, and what to do.
 func (c *Charge) Message() string {
-	text := c.Policy.String() + ": " + c.Budget.Describe(c.Policy) + " is over " + c.Rate() + policy.DescribeOverride(c.Override) + "; " + c.advice()
+	text := c.Policy.String() + ": "
+	if c.storage != nil {
+		text += c.storageMessage()
+	} else {
+		text += c.Budget.Describe(c.Policy) + " is over " + c.Rate() + policy.DescribeOverride(c.Override) + "; " + c.advice()
+	}
 	if c.Policy.Message != "" {
 		text += ". " + c.Policy.Message
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/storageguard"
 	"sluice.dev/sluice/limiter"
 )
 
@@ -36,7 +37,13 @@ func (d *Decider) Peek(ctx context.Context, charges []Charge, now time.Time) ([]
 func (d *Decider) forecast(ctx context.Context, policies *policy.Snapshot, dry *policy.Write) Decision {
 	actual := *dry
 	actual.DryRun = false
-	charges := slices.DeleteFunc(d.Assess(policies, &actual).Charges, func(c Charge) bool { return !c.Policy.Enforces() })
+	assessment, guard := d.Assess(policies, &actual), policies.Guard()
+	if effect, guarded := effectOf(guard, d.Exemptions(), &actual, assessment.Exemption); guarded && guard.Enforces() {
+		if verdict := d.Guard.Peek(effect); verdict.Cause != "" && verdict.Cause != storageguard.AwaitingReading {
+			return Decision{Forecast: new(d.storageCharge(guard, &actual, verdict))}
+		}
+	}
+	charges := slices.DeleteFunc(assessment.Charges, func(c Charge) bool { return !c.Policy.Enforces() })
 	if len(charges) == 0 {
 		return Decision{}
 	}

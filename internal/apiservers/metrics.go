@@ -12,7 +12,9 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"sluice.dev/sluice/internal/policy"
 	"sluice.dev/sluice/internal/registration"
+	"sluice.dev/sluice/internal/storageguard"
 )
 
 // A Reading is what Sluice needs of one API server's metrics.
@@ -26,6 +28,10 @@ type Reading struct {
 	HasWebhooks bool
 	// StorageBytes is the size of the largest etcd database, or zero if it is not given.
 	StorageBytes int64
+	// MainBytes is that of the database that holds most resources, and SecondBytes that of the next.
+	MainBytes, SecondBytes int64
+	// Counts goes by resource, as in deployments.apps.
+	Counts map[string]storageguard.Count
 }
 
 // A Problem says why the metrics lack a figure.
@@ -79,6 +85,7 @@ func (s Server) readMetrics(ctx context.Context) (Reading, error) {
 // scanMetrics holds one line at a time. Prometheus's parser would hold them all.
 func scanMetrics(text io.Reader) (r Reading, err error) {
 	lines := bufio.NewScanner(text)
+	lines.Split(wholeLines)
 	for err == nil && lines.Scan() {
 		var value float64
 		switch line := lines.Bytes(); {
@@ -90,7 +97,13 @@ func scanMetrics(text io.Reader) (r Reading, err error) {
 			r.FailedOpen, r.HasWebhooks = r.FailedOpen+int64(value), true
 		case bytes.HasPrefix(line, []byte("apiserver_storage_size_bytes{")):
 			value, err = valueOf(line)
-			r.StorageBytes = max(r.StorageBytes, int64(value))
+			r.addDatabase(labelOf(line, "storage_cluster_id"), value)
+		case bytes.HasPrefix(line, []byte("apiserver_storage_objects{")), bytes.HasPrefix(line, []byte("apiserver_resource_objects{")):
+			value, err = valueOf(line)
+			r.updateCount(line, func(c *storageguard.Count) { c.Objects = figureOf(value) })
+		case bytes.HasPrefix(line, []byte("apiserver_resource_size_estimate_bytes{")):
+			value, err = valueOf(line)
+			r.updateCount(line, func(c *storageguard.Count) { c.Bytes = figureOf(value) })
 		case bytes.HasPrefix(line, []byte("apiserver_admission_webhook_request_total{")):
 			r.HasWebhooks = true
 		}
@@ -99,6 +112,50 @@ func scanMetrics(text io.Reader) (r Reading, err error) {
 		return Reading{}, err
 	}
 	return r, lines.Err()
+}
+
+// wholeLines fails on a text that is cut short, whose last number could lack digits.
+func wholeLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	if atEOF && len(data) > 0 && !bytes.ContainsRune(data, '\n') {
+		return 0, nil, io.ErrUnexpectedEOF
+	}
+	return bufio.ScanLines(data, atEOF)
+}
+
+// addDatabase goes by the order in which the API server numbers them, with its default first.
+func (r *Reading) addDatabase(id string, value float64) {
+	size := max(0, figureOf(value))
+	switch r.StorageBytes = max(r.StorageBytes, size); id {
+	case "etcd-0":
+		r.MainBytes = size
+	case "etcd-1":
+		r.SecondBytes = size
+	}
+}
+
+func (r *Reading) updateCount(sample []byte, change func(*storageguard.Count)) {
+	if r.Counts == nil {
+		r.Counts = map[string]storageguard.Count{}
+	}
+	name := policy.Resource{Group: labelOf(sample, "group"), Name: labelOf(sample, "resource")}.Qualified()
+	count := r.Counts[name]
+	change(&count)
+	r.Counts[name] = count
+}
+
+// figureOf returns -1, as the API server does for a figure that it lacks, if the value is nonsense.
+func figureOf(value float64) int64 {
+	if value >= 0 && value < 1<<42 {
+		return int64(value)
+	}
+	return -1
+}
+
+// labelOf is for labels whose values have no escapes.
+func labelOf(sample []byte, name string) string {
+	_, rest, _ := bytes.Cut(sample, []byte(name+`="`))
+	value, _, _ := bytes.Cut(rest, []byte(`"`))
+	return string(value)
 }
 
 func isOf(sample []byte, webhook string) bool {

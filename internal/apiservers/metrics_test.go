@@ -7,6 +7,8 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"sluice.dev/sluice/internal/storageguard"
 )
 
 func TestAPIServers(t *testing.T) {
@@ -22,6 +24,24 @@ apiserver_admission_webhook_fail_open_count{name="limit.sluice.dev.example.com",
 process_start_time_seconds 1.7000000005e+09
 `))).To(Equal(Reading{Started: time.UnixMilli(1700000000500), FailedOpen: 1000043, HasWebhooks: true}))
 	})
+
+	It("give the size of each database, and the counts under either name", func() {
+		Expect(scanMetrics(strings.NewReader(`apiserver_resource_objects{group="apps",resource="deployments"} 3
+apiserver_resource_size_estimate_bytes{group="apps",resource="deployments"} 9000
+apiserver_storage_objects{resource="deployments.apps"} 3
+apiserver_storage_objects{resource="pods"} -1
+apiserver_storage_size_bytes{storage_cluster_id="etcd-0"} 1e+06
+apiserver_storage_size_bytes{storage_cluster_id="etcd-1"} 2e+06
+`))).To(Equal(Reading{
+			StorageBytes: 2e6, MainBytes: 1e6, SecondBytes: 2e6,
+			Counts: map[string]storageguard.Count{"deployments.apps": {Objects: 3, Bytes: 9000}, "pods": {Objects: -1}},
+		}))
+	})
+
+	DescribeTable("give no size if that is", func(value string) {
+		reading, _ := scanMetrics(strings.NewReader(`apiserver_storage_size_bytes{storage_cluster_id="etcd-0"} ` + value))
+		Expect(reading.MainBytes).To(BeZero())
+	}, Entry("cut short", "1.9"), Entry("not a number", "NaN\n"), Entry("endless", "+Inf\n"), Entry("negative", "-5\n"), Entry("absurd", "1e18\n"), Entry("a word", "many\n"))
 
 	It("give an error for a sample with no value", func() {
 		Expect(scanMetrics(strings.NewReader("process_start_time_seconds\n"))).Error().To(MatchError(ContainSubstring("no value")))

@@ -43,6 +43,7 @@ type Observer struct {
 	discovered  time.Time
 	catalog     *diagnosis.Catalog
 	groups      atomic.Pointer[[]string]
+	version     atomic.Pointer[string]
 
 	metricsMu     sync.Mutex
 	metrics       *Metrics
@@ -79,6 +80,9 @@ func (o *Observer) Start(ctx context.Context) error {
 // Groups returns the names of the API groups that the cluster serves, or nil until they are known.
 func (o *Observer) Groups() *[]string { return o.groups.Load() }
 
+// Version returns that of the API servers when Sluice started. It is known once Groups are.
+func (o *Observer) Version() string { return *o.version.Load() }
+
 // Catalog returns the resources that the cluster serves. It returns the same pointer
 // for as long as those stay the same.
 func (o *Observer) Catalog(ctx context.Context, maxAge time.Duration) (*diagnosis.Catalog, error) {
@@ -86,6 +90,13 @@ func (o *Observer) Catalog(ctx context.Context, maxAge time.Duration) (*diagnosi
 	defer o.discoveryMu.Unlock()
 	if o.clock.Since(o.discovered) <= maxAge {
 		return o.catalog, nil
+	}
+	if o.version.Load() == nil {
+		info, err := o.clients.Discovery().ServerVersionWithContext(ctx)
+		if err != nil {
+			return nil, err
+		}
+		o.version.Store(&info.GitVersion)
 	}
 	groups, lists, err := o.clients.Discovery().ServerGroupsAndResourcesWithContext(ctx)
 	catalog, err := diagnosis.NewCatalog(lists, err)

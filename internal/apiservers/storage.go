@@ -3,6 +3,8 @@ package apiservers
 import (
 	"cmp"
 	"time"
+
+	"sluice.dev/sluice/internal/storageguard"
 )
 
 // A storageReading is the last size of etcd's database that was read.
@@ -38,4 +40,18 @@ func (o *Observer) StorageSize() (bytes int64, problem Problem) {
 	default:
 		return s.bytes, ""
 	}
+}
+
+// Storage returns the highest of each figure among the API servers, and the size of a second database.
+func (m *Metrics) Storage() (main storageguard.Reading, secondSize int64) {
+	main = storageguard.Reading{At: m.At, Counts: map[string]storageguard.Count{}}
+	for _, r := range m.Readings {
+		main.Size, secondSize = max(main.Size, r.MainBytes), max(secondSize, r.SecondBytes)
+		for name, count := range r.Counts {
+			if known, ok := main.Counts[name]; !ok || count.Objects > known.Objects {
+				main.Counts[name] = count
+			}
+		}
+	}
+	return main, secondSize
 }

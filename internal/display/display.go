@@ -52,3 +52,14 @@ func Duration(d time.Duration) string {
 	}
 	return text
 }
+
+// Bytes words a size, such as 900 KiB, 1.5 MiB or 2048 MiB.
+func Bytes(size int64) string {
+	switch {
+	case size < 1<<20:
+		return strconv.FormatInt((size+1023)>>10, 10) + " KiB"
+	case size < 10<<20:
+		return strconv.FormatFloat(float64(size)/(1<<20), 'f', 1, 64) + " MiB"
+	}
+	return strconv.FormatInt((size+1<<19)>>20, 10) + " MiB"
+}

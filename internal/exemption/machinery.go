@@ -53,7 +53,10 @@ func ownObject(p *Protection) clause.Clause {
 		return clause.Never
 	}
 	roles := []string{p.OwnName, p.OwnName + "-policy-viewer", p.OwnName + "-policy-editor", p.OwnName + "-grant-editor"}
-	definitions := []string{"ratelimitpolicies." + v1alpha1.GroupName, "clusterratelimitpolicies." + v1alpha1.GroupName, "ratelimitgrants." + v1alpha1.GroupName}
+	definitions := []string{
+		"ratelimitpolicies." + v1alpha1.GroupName, "clusterratelimitpolicies." + v1alpha1.GroupName, "ratelimitgrants." + v1alpha1.GroupName,
+		"storageguards." + v1alpha1.GroupName,
+	}
 	return clause.All(
 		clause.Name(slices.Concat(roles, definitions, []string{p.OwnNamespace})...), // so that one test settles most writes
 		clause.Any(
@@ -62,6 +65,8 @@ func ownObject(p *Protection) clause.Clause {
 			clause.All(clause.Name(p.OwnNamespace), clause.IsNamespaceObject()),
 		))
 }
+
+const openShiftNamespaces = "openshift-*"
 
 // infrastructureOf returns the namespaces of the products that serve these API
 // groups. Without the product, a namespace of that name could be any tenant's.
@@ -75,7 +80,7 @@ func infrastructureOf(apiGroups []string) (namespaces []string) {
 		namespaces = append(namespaces, "cilium", "cilium-secrets", "cilium-spire")
 	}
 	if serves("config.openshift.io") {
-		namespaces = append(namespaces, "openshift-*")
+		namespaces = append(namespaces, openShiftNamespaces)
 	}
 	return namespaces
 }

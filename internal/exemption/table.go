@@ -5,7 +5,8 @@
 // not send those writes at all. They therefore pass even while Sluice hangs.
 //
 // Two kinds of policy reach some of those writes all the same: one with includeProtected,
-// and a ban. Such writes go to a webhook entry of their own, which always fails open.
+// and a ban. So does the storage guard. Such writes go to a webhook entry of their own,
+// which always fails open.
 //
 // Locking: there is none, because a Table is immutable.
 package exemption
@@ -46,6 +47,8 @@ type Table struct {
 	// vital are those of the above that not even a policy with includeProtected limits.
 	vital section
 	bans  banScope
+
+	guarded, plugins clause.Clause
 }
 
 // A section is the rows that look at one side of a write.
@@ -101,6 +104,8 @@ func NewTable(p Protection, apiGroups []string) *Table {
 	}
 	t.vital = vitalSection(&p, t.namespaces.clause())
 	t.bans = newBanScope(&p, clause.Any(t.namespaces.clause(), t.writers.clause()))
+	t.plugins = pluginClause(infrastructure)
+	t.guarded = guardedClause(&p, t.vital.clause(), t.writers.clause(), t.plugins)
 	return t
 }
 

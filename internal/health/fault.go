@@ -37,6 +37,17 @@ const (
 	ConditionTooCostly Cause = v1alpha1.ReasonConditionFailing + "/cost"
 )
 
+// The causes that touch only the storage guard. The last two only add a remark.
+const (
+	GuardSizeUnknown Cause = v1alpha1.ReasonStorageSizeUnknown + "/guard"
+	QuotaWrong       Cause = v1alpha1.ReasonQuotaUnknown + "/guard"
+	UnguardedGrowth  Cause = v1alpha1.ReasonUnguardedGrowth + "/guard"
+	QuotaAssumed     Cause = v1alpha1.ReasonExact + "/guardQuota"
+	ObjectsUnknown   Cause = v1alpha1.ReasonExact + "/guardObjects"
+)
+
+func (c Cause) isOfGuard() bool { return strings.Contains(string(c), "/guard") }
+
 // The causes that keep Sluice from calling the count exact.
 const (
 	MetricsUnreadable Cause = v1alpha1.ReasonUnverified + "/metrics"
@@ -65,7 +76,7 @@ func (c Cause) degrades() bool {
 }
 
 // retained reports whether an ongoing fault is still shown once it is over.
-func (c Cause) retained() bool { return c.degrades() && c != StorageSizeUnknown }
+func (c Cause) retained() bool { return c.degrades() && c != StorageSizeUnknown && !c.isOfGuard() }
 
 // ClusterReasons returns the reasons of the faults that get an Event and a metric of their own.
 func ClusterReasons() []string {

@@ -13,6 +13,7 @@ package health
 import (
 	"time"
 
+	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/apiservers"
 )
 
@@ -40,6 +41,8 @@ type Record struct {
 	Probe *Probe `json:"probe,omitempty"`
 
 	Store Store `json:"store"`
+	// Storage is the state of its storage guard, if it has one.
+	Storage v1alpha1.StorageState `json:"storage,omitempty"`
 
 	// A replica takes over the rest from those that have ended.
 
@@ -55,11 +58,12 @@ type Versions struct {
 	Policies        uint64 `json:"policies,omitempty"`
 	ClusterPolicies uint64 `json:"clusterPolicies,omitempty"`
 	Grants          uint64 `json:"grants,omitempty"`
+	Guards          uint64 `json:"guards,omitempty"`
 }
 
 // Max returns the higher version of each kind.
 func (v Versions) Max(other Versions) Versions {
-	return Versions{max(v.Policies, other.Policies), max(v.ClusterPolicies, other.ClusterPolicies), max(v.Grants, other.Grants)}
+	return Versions{max(v.Policies, other.Policies), max(v.ClusterPolicies, other.ClusterPolicies), max(v.Grants, other.Grants), max(v.Guards, other.Guards)}
 }
 
 // Includes reports whether v has every change that other has.

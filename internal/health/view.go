@@ -11,6 +11,7 @@ import (
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/policy"
 	"sluice.dev/sluice/internal/policy/diagnosis"
+	"sluice.dev/sluice/internal/storageguard"
 )
 
 // A View is the records of the running replicas at one time.
@@ -55,6 +56,24 @@ func (v *View) find(cause Cause) *Fault {
 		return &v.faults[i]
 	}
 	return nil
+}
+
+// Answering returns how many replicas can answer calls. That always includes the viewer.
+func (v *View) Answering() (replicas int) {
+	for i := range v.records {
+		if r := &v.records[i]; r.ID == v.own.ID || r.Loaded != nil {
+			replicas++
+		}
+	}
+	return replicas
+}
+
+// StorageState returns the worst state of any replica's storage guard.
+func (v *View) StorageState() (state v1alpha1.StorageState) {
+	for i := range v.records {
+		state = storageguard.Worse(state, v.records[i].Storage)
+	}
+	return state
 }
 
 // InRollout reports whether any replica has only just started. One with other settings,
@@ -173,6 +192,10 @@ func (f *Fault) touches(facts *PolicyFacts) bool {
 	switch p := facts.Policy; {
 	case len(f.Policies) > 0:
 		return slices.Contains(f.Policies, p.UID)
+	case f.Cause.isOfGuard():
+		return p.Guard != nil
+	case p.Guard != nil && f.Cause.Reason() != v1alpha1.ReasonWritesUncounted && f.Cause.Reason() != v1alpha1.ReasonUnverified:
+		return false // the guard has no counts in the store
 	case f.Cause == StorageSizeUnknown:
 		return p.StorageAbove > 0 && p.Err == nil
 	}

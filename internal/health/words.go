@@ -83,6 +83,19 @@ func (o *Options) sentence(f *Fault) string {
 		return "Several replicas ran with no shared store, and each admitted the full limit. Run one replica, or set valkey.enabled or store.url."
 	case StorageSizeUnknown:
 		return "The size of etcd's database is not known, because " + describeProblem(f.Detail, "apiserver_storage_size_bytes") + "."
+	case GuardSizeUnknown:
+		return "The size of etcd is not known, or is over ten minutes old, because " + describeProblem(f.Detail, "apiserver_storage_size_bytes") +
+			". The guard still bounds rewrites, but new objects can fill etcd."
+	case QuotaWrong:
+		return "etcd's file is larger than the quota of " + display.Bytes(f.Count) + ", so that is not etcd's real quota, and the guard refuses nothing for it. " +
+			"Set spec.quota to etcd's --quota-backend-bytes."
+	case UnguardedGrowth:
+		return "In the last hour, etcd's file grew by more than the guard has admitted. It does not see nodes or the control plane, " +
+			"and cannot stop them. See status.growingResources, and the audit log."
+	case QuotaAssumed:
+		return "The quota is only assumed to be etcd's default. Set spec.quota to etcd's --quota-backend-bytes."
+	case ObjectsUnknown:
+		return "The API server's /metrics count no objects, so the guard cannot apply maxObjects, and lets go only after etcd is defragmented."
 	case BucketsEvicted:
 		return "The bucket table was full and this policy, or its namespace, held the most, so some of its budgets were refilled. " +
 			"Choose a coarser per or a shorter period, or raise maxBuckets."

@@ -62,7 +62,7 @@ func perUser(b Budget, w *Write) Budget {
 
 func perNamespace(b Budget, w *Write) Budget { return b.with(PartNamespace, w.TargetNamespace()) }
 
-func perResource(b Budget, w *Write) Budget { return b.with(PartResource, w.Resource.qualified()) }
+func perResource(b Budget, w *Write) Budget { return b.with(PartResource, w.Resource.Qualified()) }
 
 func perObject(b Budget, w *Write) Budget {
 	return perResource(perNamespace(b, w), w).with(PartName, w.Name)

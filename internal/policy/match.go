@@ -116,5 +116,8 @@ func (o *override) covers(w *Write, labelsOf NamespaceLabels) bool {
 
 // Rate words the limit, such as "60 per 1m".
 func (m *Match) Rate() string {
+	if m.Policy.Guard != nil {
+		return "its share of etcd"
+	}
 	return m.Policy.Amount(m.Limit.Requests) + " per " + m.Policy.Spec.Period
 }

@@ -35,6 +35,9 @@ type Policy struct {
 	// written for a newer Sluice. Such a policy matches no write.
 	Err error
 
+	// Guard is set for the storage guard alone: see CompileGuard.
+	Guard *Guard
+
 	// State is set by WithState. Mode is that of the spec, unless the state changes it.
 	State RuntimeState
 	Mode  v1alpha1.Mode
@@ -84,7 +87,9 @@ func (p *Policy) CompiledFrom(spec []byte) bool { return bytes.Equal(p.source, s
 
 // Kind returns the kind of the policy's object.
 func (p *Policy) Kind() string {
-	if p.Namespace == "" {
+	if p.Guard != nil {
+		return GuardKind
+	} else if p.Namespace == "" {
 		return "ClusterRateLimitPolicy"
 	}
 	return "RateLimitPolicy"
@@ -92,13 +97,15 @@ func (p *Policy) Kind() string {
 
 // Key returns namespace/name, or the bare name of a cluster policy.
 func (p *Policy) Key() string {
-	if p.Namespace == "" {
+	if p.Guard != nil {
+		return GuardKind + "/" + p.Name
+	} else if p.Namespace == "" {
 		return p.Name
 	}
 	return p.Namespace + "/" + p.Name
 }
 
-func (p *Policy) String() string { return p.Kind() + " " + p.Key() }
+func (p *Policy) String() string { return p.Kind() + " " + strings.TrimPrefix(p.Key(), GuardKind+"/") }
 
 // Limit returns the limit outside the overrides, in the limiter's units.
 func (p *Policy) Limit() limiter.Limit { return p.limit }

@@ -24,8 +24,8 @@ func (r Resource) IsConnection() bool {
 	return r.Group == "" && slices.Contains([]string{"exec", "attach", "portforward", "proxy"}, r.Subresource)
 }
 
-// qualified names the resource as kubectl does, without its subresource.
-func (r Resource) qualified() string {
+// Qualified names the resource as kubectl does, without its subresource.
+func (r Resource) Qualified() string {
 	if r.Group == "" || r.IsEvents() {
 		return r.Name
 	}
@@ -34,7 +34,7 @@ func (r Resource) qualified() string {
 
 func (r Resource) String() string {
 	if r.Subresource == "" {
-		return r.qualified()
+		return r.Qualified()
 	}
-	return r.qualified() + "/" + r.Subresource
+	return r.Qualified() + "/" + r.Subresource
 }

@@ -16,6 +16,7 @@ type Snapshot struct {
 	byNamespace map[string][]*Policy // cluster policies under ""
 	cluster     *index               // indexes the cluster policies
 	grants      []*Grant
+	guard       *Policy
 }
 
 // NewSnapshot takes ownership of the slices. The grants are all that there are, in force or not.
@@ -32,7 +33,9 @@ func NewSnapshot(policies []*Policy, grants ...*Grant) *Snapshot {
 	}
 	for _, p := range policies {
 		s.byUID[p.UID] = p
-		if p.Err == nil {
+		if p.Err == nil && p.Guard != nil {
+			s.guard = p
+		} else if p.Err == nil {
 			s.byNamespace[p.Namespace] = append(s.byNamespace[p.Namespace], p)
 		}
 	}
@@ -40,8 +43,11 @@ func NewSnapshot(policies []*Policy, grants ...*Grant) *Snapshot {
 	return s
 }
 
-// Policies returns the policies by namespace and name. Do not change the slice.
+// Policies returns the policies and the storage guard, by namespace and name. Do not change the slice.
 func (s *Snapshot) Policies() []*Policy { return s.policies }
+
+// Guard returns the storage guard, or nil if there is no valid one.
+func (s *Snapshot) Guard() *Policy { return s.guard }
 
 // Find returns the given generation of a policy, or nil. A nil snapshot has none.
 func (s *Snapshot) Find(uid types.UID, generation int64) *Policy {
@@ -66,7 +72,7 @@ func (s *Snapshot) Equal(other *Snapshot) bool {
 
 // Named returns the policy that has a Key, or nil.
 func (s *Snapshot) Named(key string) *Policy {
-	if i := slices.IndexFunc(s.policies, func(p *Policy) bool { return strings.HasSuffix(key, p.Name) && p.Key() == key }); i >= 0 {
+	if i := slices.IndexFunc(s.policies, func(p *Policy) bool { return strings.HasSuffix(key, p.Name) && p.Key() == key && p.Guard == nil }); i >= 0 {
 		return s.policies[i]
 	}
 	return nil

@@ -22,7 +22,7 @@ import (
 )
 
 func selectFor(policies ...*policy.Policy) registration.Selection {
-	return registration.Select(policy.NewSnapshot(policies), policytest.Exemptions())
+	return registration.Select(policy.NewSnapshot(policies), policytest.Exemptions(), false)
 }
 
 // repeated returns a text n times with commas between, each with its own number for %d.
@@ -85,7 +85,7 @@ var _ = Describe("The API server", Ordered, ContinueOnFailure, func() {
 			}
 			table := policytest.DrawExemptions(t)
 			snapshot, assessor := policy.NewSnapshot(policies), policytest.NewAssessor(table)
-			selection := registration.Select(snapshot, table)
+			selection := registration.Select(snapshot, table, false)
 			hook, g := compiler.Compile(selection.Rules, selection.Conditions), NewWithT(t)
 			protected := compiler.Compile(nil, nil)
 			if s := selection.Protected; s != nil {
@@ -133,6 +133,34 @@ var _ = Describe("The API server", Ordered, ContinueOnFailure, func() {
 		})
 	})
 
+	DescribeTable("with a storage guard, sends each write that it sees to one entry", Label("slow"), func(failsClosed bool) {
+		onlyGuarded := 0
+		storetest.Property(func(t *rapid.T) {
+			table, g := policytest.DrawExemptions(t), NewWithT(t)
+			snapshot := policy.NewSnapshot([]*policy.Policy{policytest.Draw(t, "p"), policytest.CompileGuard("")})
+			s, assessor := registration.Select(snapshot, table, failsClosed), policytest.NewAssessor(table)
+			limit, protected := compiler.Compile(s.Rules, s.Conditions), compiler.Compile(s.Protected.Rules, s.Protected.Conditions)
+			for range 50 {
+				w := writes.Draw(t)
+				toLimit, err := limit.Gets(w)
+				g.Expect(err).NotTo(HaveOccurred())
+				toProtected, err := protected.Gets(w)
+				g.Expect(err).NotTo(HaveOccurred())
+				a := assessor.Assess(snapshot, w)
+				forPolicy, forGuard := a.Skip == "" || a.Skip == admission.SkipFree, w.Operation != "CONNECT" && table.Guards(w, a.Exemption)
+				g.Expect(toLimit && toProtected).To(BeFalse(), "%+v", w)
+				if w.Operation != "CONNECT" || forPolicy {
+					g.Expect(toLimit || toProtected).To(Equal(forPolicy || forGuard), "%+v", w)
+				}
+				if forGuard && !forPolicy {
+					onlyGuarded++
+					g.Expect(toLimit && (failsClosed || a.Exemption != "")).To(BeFalse(), "%+v could fail closed", w)
+				}
+			}
+		})
+		Expect(onlyGuarded).To(BeNumerically(">", 200))
+	}, Entry("failing open", false), Entry("failing closed", true))
+
 	It("sends only the banned accounts' writes, under 200 bans", func() {
 		sends := sender(each(200, func(i int) *policy.Policy {
 			return policytest.Compile("", fmt.Sprint("ban-", i), fmt.Sprintf("subjects: [{kind: ServiceAccount, namespace: team-a, name: runner-%d}], %s", i, everything))
@@ -142,7 +170,7 @@ var _ = Describe("The API server", Ordered, ContinueOnFailure, func() {
 
 	Describe("with a ban", func() {
 		sendsOwnKinds := func(table *exemption.Table, policies ...*policy.Policy) func(*policy.Write) bool {
-			selection := registration.Select(policy.NewSnapshot(policies), table)
+			selection := registration.Select(policy.NewSnapshot(policies), table, false)
 			Expect(len(selection.Protected.Conditions[0].Expression)).To(BeNumerically("<", 95_000))
 			limit, protected := compiler.Compile(selection.Rules, selection.Conditions), compiler.Compile(selection.Protected.Rules, selection.Protected.Conditions)
 			return func(w *policy.Write) bool {

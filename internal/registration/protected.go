@@ -12,12 +12,9 @@ import (
 	"sluice.dev/sluice/internal/policy/clause"
 )
 
-// selectProtected returns the protected writes that valid policies can limit, or nil if there are none.
-func selectProtected(policies []*policy.Policy, exemptions *exemption.Table) *Selection {
-	var (
-		rules     []admissionv1.RuleWithOperations
-		limitable []clause.Clause
-	)
+// selectProtected returns the protected writes that valid policies can limit. There are no rules if there are none.
+func selectProtected(policies []*policy.Policy, exemptions *exemption.Table) (rules []admissionv1.RuleWithOperations, _ clause.Clause) {
+	var limitable []clause.Clause
 	if including := filter(policies, func(p *policy.Policy) bool { return p.Spec.IncludeProtected }); len(including) > 0 {
 		rules = cover(including).rules()
 		limitable = append(limitable, clause.All(mayMatch(including), exemptions.Clause(), clause.Not(exemptions.VitalClause())))
@@ -29,10 +26,7 @@ func selectProtected(policies []*policy.Policy, exemptions *exemption.Table) *Se
 		banned := withBuilder(bans, func(b celBuilder) clause.Clause { return b.narrowest(bans, maxBansSize).Clause })
 		limitable = append(limitable, clause.All(exemptions.BanClause(includeProtected), banned))
 	}
-	if len(limitable) == 0 {
-		return nil
-	}
-	return &Selection{Rules: rules, Conditions: mayBeLimitedConditions(clause.Any(limitable...))}
+	return rules, clause.Any(limitable...)
 }
 
 // bansOwnKinds reports whether a policy is a ban with a rule for one of Sluice's own kinds.

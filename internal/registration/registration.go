@@ -33,7 +33,7 @@ const (
 )
 
 // ProtectedWebhook is the entry for protected writes. Sluice adds it while a policy
-// can limit one of them. It always fails open, and soon.
+// or the storage guard can limit one of them. It always fails open, and soon.
 const ProtectedWebhook = "protected.sluice.dev"
 
 // ProbeLabels returns the labels by which the probe's entry knows a probe.
@@ -47,17 +47,40 @@ type Selection struct {
 	Protected *Selection
 }
 
-// Select returns a selection that has every write that a policy can limit, and
-// no exempt one that none can. The rules are the union of the policies' resources. The
+// Select returns a selection that has every write that a policy or the storage guard
+// can limit, and no exempt one that none can. The rules are the union of the policies' resources. The
 // condition narrows that by resource, namespace and subject together.
-func Select(snapshot *policy.Snapshot, exemptions *exemption.Table) Selection {
-	policies := slices.DeleteFunc(slices.Clone(snapshot.Policies()), func(p *policy.Policy) bool { return p.Err != nil })
-	if len(policies) == 0 {
+func Select(snapshot *policy.Snapshot, exemptions *exemption.Table, failsClosed bool) Selection {
+	policies := filter(snapshot.Policies(), func(p *policy.Policy) bool { return p.Err == nil && p.Guard == nil })
+	if len(policies) == 0 && snapshot.Guard() == nil {
 		return Selection{}
 	}
-	// This is a single expression, because the API server pays to set up each one on every write.
-	mayBeLimited := clause.All(mayMatch(policies), clause.Not(exemptions.Clause()))
-	return Selection{Rules: cover(policies).rules(), Conditions: mayBeLimitedConditions(mayBeLimited), Protected: selectProtected(policies, exemptions)}
+	mayMatchPolicy, exempt := mayMatch(policies), exemptions.Clause()
+	rules := cover(policies).rules()
+	protectedRules, protected := selectProtected(policies, exemptions)
+	if snapshot.Guard() != nil {
+		rules, protectedRules = append(rules, storingRule()), append(protectedRules, storingRule())
+		protected = clause.Any(protected, clause.All(exempt, exemptions.GuardedClause()))
+		// A write that only the guard needs must not fail closed.
+		if failsClosed {
+			protected = clause.Any(protected, clause.Not(clause.Any(mayMatchPolicy, exempt)))
+		} else {
+			mayMatchPolicy = clause.Always
+		}
+	}
+
+	// Each is a single expression, because the API server pays to set up each one on every write.
+	selection := Selection{Rules: rules, Conditions: mayBeLimitedConditions(clause.All(mayMatchPolicy, clause.Not(exempt)))}
+	if len(protectedRules) > 0 {
+		selection.Protected = &Selection{Rules: protectedRules, Conditions: mayBeLimitedConditions(protected)}
+	}
+	return selection
+}
+
+// FailsClosed reports whether a configuration has a limiting entry that does.
+func FailsClosed(config *admissionv1.ValidatingWebhookConfiguration) bool {
+	hook := Entry(config, LimitWebhook)
+	return hook != nil && ptr.Deref(hook.FailurePolicy, admissionv1.Fail) == admissionv1.Fail
 }
 
 // A Registration is the part of the webhook configuration that Sluice keeps.

@@ -14,7 +14,7 @@ import (
 
 var _ = Describe("The registration", func() {
 	covering := func(policies ...*policy.Policy) registration.Selection {
-		return registration.Select(policy.NewSnapshot(policies), policytest.Exemptions())
+		return registration.Select(policy.NewSnapshot(policies), policytest.Exemptions(), false)
 	}
 	spelled := func(c registration.Selection) (rules []string) {
 		for _, r := range c.Rules {

@@ -102,3 +102,8 @@ func ruleFor(t target, ops operations, scope admissionv1.ScopeType) admissionv1.
 		},
 	}
 }
+
+// storingRule takes in every write that can change what etcd holds.
+func storingRule() admissionv1.RuleWithOperations {
+	return ruleFor(target{policy.Wildcard, "*/*"}, sets.New(admissionv1.Create, admissionv1.Update, admissionv1.Delete), admissionv1.AllScopes)
+}

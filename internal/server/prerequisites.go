@@ -28,6 +28,8 @@ func (r *replica) rights() []right {
 		{verbs: "get list watch", resource: "ratelimitpolicies.sluice.dev"},
 		{verbs: "get list watch delete", resource: "clusterratelimitpolicies.sluice.dev"},
 		{verbs: "list watch delete", resource: "ratelimitgrants.sluice.dev"},
+		{verbs: "get list watch", resource: "storageguards.sluice.dev"},
+		{verbs: "update", resource: "storageguards.sluice.dev/status"},
 		{verbs: "update", resource: "ratelimitpolicies.sluice.dev/status"},
 		{verbs: "update", resource: "clusterratelimitpolicies.sluice.dev/status"},
 		{verbs: "update", resource: "ratelimitgrants.sluice.dev/status"},
@@ -108,6 +110,7 @@ func (r *replica) listPolicies(ctx context.Context) (missing []string, anyStatus
 		"ratelimitpolicies.sluice.dev":        &rawpolicy.RateLimitPolicyList{},
 		"clusterratelimitpolicies.sluice.dev": &rawpolicy.ClusterRateLimitPolicyList{},
 		"ratelimitgrants.sluice.dev":          &rawpolicy.RateLimitGrantList{},
+		"storageguards.sluice.dev":            &rawpolicy.StorageGuardList{},
 	} {
 		// A missing right is reported as such.
 		if err := r.manager.GetAPIReader().List(ctx, list, client.Limit(few)); apierrors.IsNotFound(err) {

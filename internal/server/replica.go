@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -22,6 +23,7 @@ import (
 	"sluice.dev/sluice/internal/policy"
 	"sluice.dev/sluice/internal/registration/webhookpath"
 	"sluice.dev/sluice/internal/stats"
+	"sluice.dev/sluice/internal/storageguard"
 	"sluice.dev/sluice/internal/telemetry"
 	"sluice.dev/sluice/limiter"
 	"sluice.dev/sluice/webhook"
@@ -32,6 +34,7 @@ type replica struct {
 	*Options
 	log      logr.Logger
 	draining func() bool
+	wasReady atomic.Bool
 	manager  manager.Manager
 	clients  kubernetes.Interface
 
@@ -45,6 +48,7 @@ type replica struct {
 	failover *counts.Failover       // runs only with a shared store
 	saved    *checkpoint.Checkpoint // runs only without one
 	sharer   *stats.Sharer          // nil without a shared store
+	guard    *storageguard.Guard
 	webhook  *webhookServer
 	registry *prometheus.Registry
 	metrics  *telemetry.Metrics
@@ -91,11 +95,11 @@ func (r *replica) addAdmission(ctx context.Context) error {
 	}
 	router := webhookpath.NewRouter(r.Clock)
 	decider := r.Decider(admission.Assessor{Exemptions: r.state.Exemptions, NamespaceLabels: namespaces.Labels}, store, r.Clock)
-	decider.StoreIsShared = r.store != memoryStore
+	decider.StoreIsShared, r.guard = r.store != memoryStore, &decider.Guard
 	r.apiServers.OnChange, err = controllers.Setup(r.manager, &controllers.Options{
 		Client: r.manager.GetClient(), State: &r.state,
 		Namespace: r.Namespace, Configuration: r.Name, Protection: r.Protection(), NamespaceLabels: namespaces.Labels, KeepLabels: namespaces.Keep,
-		Replicas: r.replicas, Stats: r.stats, APIServers: r.apiServers, Lockouts: &decider.Lockouts, Router: router, Certs: r.webhook.rotator,
+		Replicas: r.replicas, Stats: r.stats, APIServers: r.apiServers, Lockouts: &decider.Lockouts, Guard: r.guard, Router: router, Certs: r.webhook.rotator,
 		Event: r.events.OnPolicy, Forget: r.memory.Forget, Draining: r.draining, Clock: r.Clock, Intervals: r.Intervals,
 	})
 	if err != nil {
@@ -103,7 +107,7 @@ func (r *replica) addAdmission(ctx context.Context) error {
 	}
 
 	r.metrics = telemetry.Register(r.registry, telemetry.Sources{
-		Stats: r.stats, Replicas: r.replicas, Memory: r.memory, Failover: r.failover, Checkpoint: r.saved,
+		Stats: r.stats, Replicas: r.replicas, Memory: r.memory, Failover: r.failover, Checkpoint: r.saved, Guard: r.guard,
 		Ready: r.state.Ready, CertificateExpiry: r.webhook.certificateExpiry,
 		Lockouts:    func(p *policy.Policy) int { return decider.Lockouts.Count(p, r.Clock.Now()) },
 		StorageSize: func() int64 { size, _ := r.apiServers.StorageSize(); return size },
@@ -159,6 +163,9 @@ func (r *replica) ready() error {
 		return errors.New("there is no serving certificate yet")
 	case r.store != memoryStore && !r.failover.Tried():
 		return errors.New("still connecting to the store")
+	case !r.wasReady.Load() && !r.guard.Ready(): // a guard that is made later must not take a replica out of service
+		return errors.New("still reading the size of etcd")
 	}
+	r.wasReady.Store(true)
 	return nil
 }

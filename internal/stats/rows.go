@@ -154,7 +154,7 @@ type Row struct {
 
 // Rows returns in order up to so many budgets, whose cursors come after one and start
 // with one of some prefixes. It looks at no other row. With throttled, it leaves out those
-// that have not lately been over their limit or held a write.
+// that have not lately been over their limit or held a write. The storage guard has no budgets.
 func (t *Table) Rows(prefixes []string, after string, most int, throttled bool) (rows []Row) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -168,7 +168,7 @@ func (t *Table) Rows(prefixes []string, after string, most int, throttled bool) 
 				return true
 			}
 			after = r.cursor // one prefix can be within another
-			if p := t.policyOf(r.group); p != nil && p.HasOverride(r.override) {
+			if p := t.policyOf(r.group); p != nil && p.Guard == nil && p.HasOverride(r.override) {
 				if f := r.figures(now, p.Period()); f.Over > 0 || f.HeldSeconds > 0 || !throttled && f.Peak > 0 {
 					rows = append(rows, Row{policy.Match{Policy: p, Budget: r.budget, Override: r.override, Limit: p.LimitUnder(r.override), Key: r.key}, r.cursor, f})
 				}

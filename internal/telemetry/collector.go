@@ -13,6 +13,7 @@ import (
 	"sluice.dev/sluice/internal/policy"
 	"sluice.dev/sluice/internal/policy/diagnosis"
 	"sluice.dev/sluice/internal/stats"
+	"sluice.dev/sluice/internal/storageguard"
 	"sluice.dev/sluice/limiter"
 )
 
@@ -26,6 +27,7 @@ type Sources struct {
 	Ready       func(*policy.Policy) diagnosis.Finding
 	Lockouts    func(*policy.Policy) int
 	StorageSize func() int64
+	Guard       *storageguard.Guard
 
 	// CertificateExpiry returns the zero time while there is no certificate.
 	CertificateExpiry func() time.Time
@@ -51,7 +53,7 @@ func (s *Sources) collect(metrics chan<- prometheus.Metric) {
 	bytes, dropped := s.Checkpoint.Size()
 	out.gauge("sluice_checkpoint_bytes", "Size of the last checkpoint that this replica saved.", bytes, nil)
 	out.gauge("sluice_checkpoint_dropped_buckets", "Buckets that did not fit in the last checkpoint that this replica saved.", dropped, nil)
-	out.gauge("sluice_storage_size_bytes", "Size of etcd's database, or 0 while no policy needs it or it is not known.", s.StorageSize(), nil)
+	s.collectStorage(out)
 	out.gauge("sluice_webhook_reachable", "1 if the latest probe through the API server reached the webhook.", number(view.Reachable()), nil)
 	out.gauge("sluice_certificate_expiry_timestamp_seconds", "When the serving certificate expires, or 0 while there is none.",
 		max(0, s.CertificateExpiry().Unix()), nil)
@@ -61,6 +63,22 @@ func (s *Sources) collect(metrics chan<- prometheus.Metric) {
 	}
 	for p, totals := range s.Stats.Totals() {
 		s.collectPolicy(out, p, totals)
+	}
+}
+
+func (s *Sources) collectStorage(out scrape) {
+	size, r := s.StorageSize(), s.Guard.Report(s.Replicas.Clock.Now())
+	if r != nil && r.Known {
+		size = r.Size
+		out.gauge("sluice_storage_used_bytes", "The storage guard's estimate of how much of etcd's file is in use.", r.Used, nil)
+		out.gauge("sluice_storage_full_timestamp_seconds", "When etcd would be full at the last hour's growth, or 0 if that is not in sight.", max(0, r.FullAt.Unix()), nil)
+	}
+	out.gauge("sluice_storage_size_bytes", "Size of etcd's database, or 0 while nothing needs it or it is not known.", size, nil)
+	if r != nil {
+		out.gauge("sluice_storage_quota_bytes", "The quota of etcd that the storage guard goes by.", r.Quota, nil)
+		for _, state := range []v1alpha1.StorageState{v1alpha1.StorageOpen, v1alpha1.StorageRationing, v1alpha1.StorageFull} {
+			out.gauge("sluice_storage_state", "1 for the state of this replica's storage guard.", number(r.State == state), prometheus.Labels{"state": string(state)})
+		}
 	}
 }
 
@@ -74,7 +92,7 @@ func (s *Sources) collectPolicy(out scrape, p *policy.Policy, totals *stats.Tota
 				count, prometheus.Labels{"policy": key, "result": result})
 		}
 	}
-	decided("admitted", totals.Admitted.Load(), true)
+	decided("admitted", totals.Admitted.Load(), p.Guard == nil)
 	decided("refused", totals.Refused.Load(), p.Mode == v1alpha1.ModeEnforce)
 	decided("warned", totals.Warned.Load(), p.Mode == v1alpha1.ModeWarn)
 	decided("audited", totals.Audited.Load(), p.Mode == v1alpha1.ModeAudit)

@@ -41,7 +41,7 @@ type Intervals struct {
 	Resources time.Duration
 	// Metrics is how often the API servers' metrics are read, which is costly.
 	Metrics time.Duration
-	// Storage replaces Metrics while a policy needs the size of etcd.
+	// Storage replaces Metrics while a policy needs the size of etcd, or the storage guard refuses writes.
 	Storage time.Duration
 	// MetricsAfterTrouble replaces both after a sign that calls went unanswered.
 	MetricsAfterTrouble time.Duration

@@ -65,6 +65,18 @@ spec:
           labels: {severity: critical}
           annotations:
             summary: etcd's database is over the size in policy {{`{{ $labels.policy }}`}}. Delete what is not needed, and then defragment etcd.
+        - alert: SluiceStorageRationing
+          expr: max by (namespace, state) (sluice_storage_state{ {{- $ours -}} , state!="Open"}) == 1
+          labels: {severity: critical}
+          annotations:
+            summary: The storage guard's state is {{`{{ $labels.state }}`}}. Run kubectl describe ssg to see what fills etcd, and who is refused.
+        - alert: SluiceStorageFullWithinADay
+          expr: min by (namespace) (sluice_storage_full_timestamp_seconds{ {{- $ours -}} } > 0) - time() < 86400
+          {{- /* One large install shows in the growth for an hour. */}}
+          for: 70m
+          labels: {severity: warning}
+          annotations:
+            summary: At its present growth, etcd would be full within a day. Run kubectl describe ssg to see what grows.
         - alert: SluiceConditionFailing
           expr: sum by (namespace, policy) (rate(sluice_condition_failures_total{ {{- $ours -}} }[5m])) > 0
           for: 15m

@@ -7,10 +7,10 @@ metadata:
   labels: {{- include "sluice.labels" . | nindent 4 }}
 rules:
   - apiGroups: [sluice.dev]
-    resources: [ratelimitpolicies, clusterratelimitpolicies]
+    resources: [ratelimitpolicies, clusterratelimitpolicies, storageguards]
     verbs: [get, list, watch]
   - apiGroups: [sluice.dev]
-    resources: [ratelimitpolicies/status, clusterratelimitpolicies/status]
+    resources: [ratelimitpolicies/status, clusterratelimitpolicies/status, storageguards/status]
     verbs: [update]
   # Sluice deletes only the policies that sluice freeze made, once they have expired.
   - apiGroups: [sluice.dev]

@@ -11,7 +11,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [sluice.dev]
-    resources: [ratelimitpolicies, clusterratelimitpolicies]
+    resources: [ratelimitpolicies, clusterratelimitpolicies, storageguards]
     verbs: [get, list, watch]
 ---
 # Bind this in a namespace to delegate its policies.
@@ -24,6 +24,9 @@ rules:
   - apiGroups: [sluice.dev]
     resources: [ratelimitpolicies, clusterratelimitpolicies]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  - apiGroups: [sluice.dev]
+    resources: [storageguards]
+    verbs: [get, list, watch]
 ---
 # Bind this to whoever may raise or reset a limit for a while, such as on-call staff.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -36,6 +39,6 @@ rules:
     resources: [ratelimitgrants]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
   - apiGroups: [sluice.dev]
-    resources: [ratelimitpolicies, clusterratelimitpolicies]
+    resources: [ratelimitpolicies, clusterratelimitpolicies, storageguards]
     verbs: [get, list, watch]
 {{- end }}

@@ -32,6 +32,9 @@ type policyChecker struct {
 // Diagnose examines a policy that the API server is known to send writes for.
 // The message of a policy that is Ready names a part of it that does nothing, if there is one.
 func Diagnose(p *policy.Policy, exemptions *exemption.Table, catalog *Catalog) Finding {
+	if p.Guard != nil && p.Err == nil {
+		return Finding{v1alpha1.ReasonActive, "The guard sees the writes that it can refuse."}
+	}
 	if p.Spec.IncludeProtected {
 		exemptions = exemptions.ForIncludeProtected()
 	}

@@ -10,14 +10,14 @@ import (
 	"sluice.dev/sluice/api/v1alpha1"
 )
 
-// UnmarshalJSON decodes a policy of either kind.
+// UnmarshalJSON decodes a policy of either kind, or the storage guard.
 func (o *Object) UnmarshalJSON(text []byte) error {
 	var read struct {
 		envelope
-		Status v1alpha1.PolicyStatus `json:"status"`
+		Status guardStatus `json:"status"`
 	}
 	err := utiljson.Unmarshal(text, &read)
-	*o = Object{TypeMeta: read.TypeMeta, ObjectMeta: read.objectMeta(), Spec: read.Spec, Status: read.Status}
+	*o = Object{TypeMeta: read.TypeMeta, ObjectMeta: read.objectMeta(), Spec: read.Spec, Status: read.Status.PolicyStatus, Storage: read.Status.StorageFigures}
 	return err
 }
 

@@ -25,21 +25,23 @@ import (
 func AddToScheme(scheme *runtime.Scheme) error {
 	version := schema.GroupVersion{Group: v1alpha1.GroupName, Version: "v1alpha1"}
 	scheme.AddKnownTypes(version, &RateLimitPolicy{}, &RateLimitPolicyList{}, &ClusterRateLimitPolicy{}, &ClusterRateLimitPolicyList{},
-		&RateLimitGrant{}, &RateLimitGrantList{})
+		&RateLimitGrant{}, &RateLimitGrantList{}, &StorageGuard{}, &StorageGuardList{})
 	metav1.AddToGroupVersion(scheme, version)
 	return nil
 }
 
-// An Object is what the two kinds have in common, which is every field.
+// An Object is a policy of either kind, or the storage guard.
 type Object struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata"`
 
 	Spec   json.RawMessage       `json:"spec"`
 	Status v1alpha1.PolicyStatus `json:"status,omitzero"`
+	// Storage is the rest of a StorageGuard's status.
+	Storage v1alpha1.StorageFigures `json:"-"`
 }
 
-// A Policy is a pointer to either kind.
+// A Policy is a pointer to any of those.
 // +kubebuilder:object:generate=false
 type Policy interface {
 	Fields() *Object

@@ -125,3 +125,28 @@ tests:
       - expr: count by (alertname, policy) (ALERTS{alertstate="firing"})
         eval_time: 17m
         exp_samples: [{labels: '{alertname="SluiceConditionFailing", policy="broken"}', value: 1}]
+
+  - name: the storage guard rations on one of two replicas, and then lets go
+    input_series:
+      - {series: 'up{job="sluice", namespace="sluice-system"}', values: 1+0x4}
+      - {series: 'sluice_storage_state{job="sluice", namespace="sluice-system", pod="a", state="Open"}', values: 1 1 0 0 1}
+      - {series: 'sluice_storage_state{job="sluice", namespace="sluice-system", pod="a", state="Rationing"}', values: 0 0 1 1 0}
+      - {series: 'sluice_storage_state{job="sluice", namespace="sluice-system", pod="b", state="Open"}', values: 1+0x4}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 1m, exp_samples: []}
+      - expr: count by (alertname, state) (ALERTS{alertstate="firing"})
+        eval_time: 2m
+        exp_samples: [{labels: '{alertname="SluiceStorageRationing", state="Rationing"}', value: 1}]
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 4m, exp_samples: []}
+
+  - name: etcd does not grow, then one install shows for an hour, and then a leak would fill it in a day
+    input_series:
+      - {series: 'up{job="sluice", namespace="sluice-system"}', values: 1+0x400}
+      - {series: 'sluice_storage_full_timestamp_seconds{job="sluice", namespace="sluice-system"}', values: 0+0x99 30000+0x59 900000+0x99 90000+0x139}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 99m, exp_samples: []}
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 159m, exp_samples: []}
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 259m, exp_samples: []}
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 335m
+        exp_samples: [{labels: '{alertname="SluiceStorageFullWithinADay"}', value: 1}]
