@@ -5,6 +5,8 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"sluice.dev/sluice/internal/testkit/policytest"
 )
 
 const widgets = "---\n{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.example.com}," +
@@ -21,6 +23,16 @@ var _ = Describe("validate", func() {
 	It("passes the samples", func() {
 		Expect(run("", "validate", "-f", "../../config/samples")).To(ContainSubstring("Found no error in 15 policies"))
 	})
+
+	DescribeTable("passes a storage guard", func(spec string) {
+		Expect(validate("---\n{apiVersion: sluice.dev/v1alpha1, kind: StorageGuard, metadata: {name: cluster}" + spec + "}")).To(ContainSubstring("and the storage guard."))
+	}, Entry(nil, ""), Entry(nil, ", spec: {quota: 8G}"), Entry(nil, ", spec: {quota: 8Gi}"), Entry(nil, ", spec: {quota: 8589934592}"))
+
+	DescribeTable("refuses the storage guard", func(manifest, cause string) {
+		output, err := validate("---\n" + manifest)
+		Expect(err).To(HaveOccurred())
+		Expect(output).To(ContainSubstring(cause))
+	}, policytest.InvalidGuards())
 
 	It("takes objects whose names the API server would generate", func() {
 		reset := func(prefix string) string {

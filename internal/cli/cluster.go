@@ -6,18 +6,21 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	clientscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/policy"
 	"sluice.dev/sluice/internal/policy/rawpolicy"
 )
@@ -117,6 +120,36 @@ func (c *Cluster) Policies(ctx context.Context, reader client.Reader, namespace 
 		policies = append(policies, storedOf(&namespaced.Items[i].Object, grants))
 	}
 	return policies, nil
+}
+
+// A StoredGuard is the storage guard as it was read from the cluster.
+type StoredGuard struct {
+	Stored
+	Figures v1alpha1.StorageFigures
+}
+
+// ReadGuard returns nil if the cluster has no storage guard. If the user may not read it, the error is a Forbidden.
+func ReadGuard(ctx context.Context, reader client.Reader) (*StoredGuard, error) {
+	var object rawpolicy.StorageGuard
+	if err := reader.Get(ctx, client.ObjectKey{Name: v1alpha1.StorageGuardName}, &object); apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return &StoredGuard{Stored{policy.CompileGuard(&object.ObjectMeta, object.Spec), &object.Status}, object.Storage}, nil
+}
+
+// Describe says in a sentence what the guard last reported.
+func (g *StoredGuard) Describe() string {
+	f := &g.Figures
+	switch {
+	case f.State == "":
+		return "No running Sluice has reported on the storage guard."
+	case f.ReadTime == nil:
+		return display.Lines(fmt.Sprintf("The storage guard is %s, in mode %s, and does not know the size of etcd.", f.State, g.Mode))
+	}
+	return display.Lines(fmt.Sprintf("The storage guard is %s, in mode %s: about %s of etcd's %s was in use %s ago.",
+		f.State, g.Mode, f.Used, f.Quota, duration.HumanDuration(max(0, time.Since(f.ReadTime.Time)))))
 }
 
 // listGrants returns none to a user who may not read them, as most tenants may not.

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -120,3 +121,13 @@ func (s *clusterSource) apiGroups() ([]string, error) {
 }
 
 func (s *clusterSource) lockouts() *lockout.Tracker { return &s.lockoutTracker }
+
+func (s *clusterSource) guard() (*policy.Policy, string, error) {
+	guard, err := cli.ReadGuard(s.command.Context(), s.client)
+	if apierrors.IsForbidden(err) {
+		return nil, "You may not read the storage guard, so it is left out. " + askDryRun, nil
+	} else if guard == nil {
+		return nil, "", err
+	}
+	return guard.Policy, guard.Describe(), nil
+}

@@ -84,6 +84,8 @@ type source interface {
 	apiGroups() ([]string, error)
 	// lockouts returns the lockouts of the policies that policies has returned.
 	lockouts() *lockout.Tracker
+	// guard returns the storage guard, or nil, and a sentence on its state if that is known.
+	guard() (_ *policy.Policy, state string, _ error)
 }
 
 func (o *options) run(command *cobra.Command, args []string) error {
@@ -145,6 +147,11 @@ func (o *options) run(command *cobra.Command, args []string) error {
 	}
 	assessor := o.decision.Assessor(apiGroups, func(string) map[string]string { return labels })
 	found := explain(w, policy.NewSnapshot(policies), assessor, from.lockouts())
+	guard, state, err := from.guard()
+	if err != nil {
+		return err
+	}
+	found.StorageGuard = describeGuard(guard, state, w, assessor.Exemptions())
 	if cluster, ok := from.(*clusterSource); ok {
 		cluster.addLive(found, w)
 	}

@@ -71,3 +71,5 @@ func (s *fileSource) labels(namespace string) (map[string]string, error) {
 func (s *fileSource) apiGroups() ([]string, error) { return s.set.APIGroups, nil }
 
 func (*fileSource) lockouts() *lockout.Tracker { return &lockout.Tracker{} }
+
+func (s *fileSource) guard() (*policy.Policy, string, error) { return s.set.Guard, "", nil }

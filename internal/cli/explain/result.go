@@ -30,6 +30,8 @@ type result struct {
 	// Protected says why no policy can limit the write.
 	Protected string    `json:"protected,omitempty"`
 	Policies  []finding `json:"policies"`
+	// StorageGuard says in sentences how the guard bears on the write, if there is one.
+	StorageGuard string `json:"storageGuard,omitempty"`
 
 	// One of these is set if the user may not read the cluster policies. With onlyApplying,
 	// Sluice has named those that apply. With incomplete, it could not be asked.
@@ -183,6 +185,13 @@ func (r *result) Describe(t *cli.Table) {
 	t.Line(cmp.Or(string(r.Operation), "A read of"), display.Name(r.Resource), where, "by", display.Name(r.User))
 	t.Line("Groups:", display.Name(strings.Join(r.Groups, ", ")))
 	t.Line()
+	if r.describePolicies(t); r.StorageGuard != "" {
+		t.Line()
+		t.Line(r.StorageGuard)
+	}
+}
+
+func (r *result) describePolicies(t *cli.Table) {
 	switch {
 	case r.Protected != "":
 		t.Line("No policy can limit this:", r.Protected+".")

@@ -92,7 +92,7 @@ func (l *loader) add(file string, d document) {
 		l.addOwn(source, d.object)
 	// Another project has a RateLimitPolicy too, but any other of these kinds is Sluice's with a mistyped group.
 	case strings.Contains(strings.ToLower(d.object.GetAPIVersion()), "sluice"), l.kinds[gvk.Kind] != nil && (gvk.Kind != "RateLimitPolicy" || gvk.Group == ""):
-		l.report(source.Problem("kind", fmt.Sprintf("unknown kind %q of %q: want RateLimitPolicy, ClusterRateLimitPolicy or RateLimitGrant of %s",
+		l.report(source.Problem("kind", fmt.Sprintf("unknown kind %q of %q: want RateLimitPolicy, ClusterRateLimitPolicy, RateLimitGrant or StorageGuard of %s",
 			display.Shorten(gvk.Kind), display.Shorten(d.object.GetAPIVersion()), apiVersion)))
 	default:
 		l.Skipped = append(l.Skipped, source.object+" of "+display.Name(d.object.GetAPIVersion()))
@@ -117,7 +117,7 @@ func (l *loader) addItems(file string, list document) error {
 	})
 }
 
-// addOwn adds a policy or a grant.
+// addOwn adds a policy, a grant or the storage guard.
 func (l *loader) addOwn(source Source, object *unstructured.Unstructured) {
 	written, _ := json.Marshal(object.Object["spec"]) // it came from JSON
 	if l.policies, l.specBytes = l.policies+1, l.specBytes+len(written); l.policies > maxPolicies || l.specBytes > maxSpecBytes {
@@ -158,6 +158,10 @@ func (l *loader) compile(source Source, kind string, meta *metav1.ObjectMeta, sp
 			l.Grants = append(l.Grants, Grant{g, source})
 		}
 		return g.Err
+	}
+	if kind == policy.GuardKind {
+		l.Guard = policy.CompileGuard(meta, spec)
+		return l.Guard.Err
 	}
 	p := policy.Compile(meta, spec)
 	if p.Err == nil {

@@ -52,6 +52,8 @@ type Set struct {
 	// Manifests has one for each policy, by its key.
 	Manifests map[string]Manifest
 	Grants    []Grant
+	// Guard is nil if the files have no StorageGuard.
+	Guard *policy.Policy
 
 	// Namespaces has the labels of the Namespace objects among them.
 	Namespaces map[string]map[string]string
@@ -85,7 +87,7 @@ func (s *Set) Labels(namespace string) map[string]string {
 	return policy.BareNamespace(namespace)
 }
 
-// Load fails unless the files hold at least one policy, and all are valid. It warns that it leaves out grants.
+// Load fails unless the files hold at least one policy or the storage guard, and all are valid. It warns that it leaves out grants.
 func Load(options Options) (*Set, error) {
 	set, problems, err := Read(options)
 	if err != nil {
@@ -108,7 +110,7 @@ func Load(options Options) (*Set, error) {
 		}
 		return nil, errors.Join(errs...)
 	}
-	if len(set.Policies) == 0 {
+	if len(set.Policies) == 0 && set.Guard == nil {
 		return nil, fmt.Errorf("found no RateLimitPolicy or ClusterRateLimitPolicy in %s", strings.Join(options.Paths, ", "))
 	}
 	return set, nil

@@ -50,6 +50,13 @@ func Run(command *cobra.Command, o Options) (*policyfile.Set, *Report, error) {
 		return nil, nil, err
 	}
 
+	if set.Guard != nil {
+		cli.Warn(command, "the storage guard is left out, because what it refuses depends on the size of etcd, which a log does not show. Run it in mode Audit instead")
+	}
+	if len(set.Policies) == 0 {
+		return nil, nil, errors.New("the files have no policy to replay the logs through")
+	}
+
 	r := newReplay(set, o.Decision)
 	defer r.sorter.close()
 	warnings, err := r.readAll(command, o.Logs)

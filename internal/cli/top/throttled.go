@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
@@ -24,7 +25,10 @@ type throttled struct {
 	// Live has what the status does not show: budgets that hold writes, and those of
 	// cluster policies that the user may not read.
 	Live []live.Budget `json:"live,omitempty"`
+	// StorageGuard says in a sentence how full etcd is, if the cluster has a guard.
+	StorageGuard string `json:"storageGuard,omitempty"`
 
+	guardUnread bool
 	// emptyMessage is printed in place of a table that has no rows.
 	emptyMessage string
 }
@@ -58,6 +62,14 @@ func collectThrottled(command *cobra.Command, cluster *cli.Cluster) (*throttled,
 	r := &throttled{Items: []item{}, emptyMessage: "Nobody has been throttled."}
 	if !cluster.AllNamespaces {
 		r.emptyMessage = "Nobody has been throttled in namespace " + display.Name(namespace) + ". Add -A for every namespace."
+	}
+	switch guard, err := cli.ReadGuard(command.Context(), reader); {
+	case apierrors.IsForbidden(err):
+		r.guardUnread = true
+	case err != nil:
+		return nil, err
+	case guard != nil:
+		policies, r.StorageGuard = append(policies, guard.Stored), guard.Describe()
 	}
 	r.addStatus(policies, func(in string) bool { return cluster.AllNamespaces || !explicit || in == "" || in == namespace })
 
@@ -123,6 +135,14 @@ func (r *throttled) Describe(t *cli.Table) {
 		}
 		describe(t)
 	}
+}
+
+// guardNote is empty if the cluster is known to have no storage guard.
+func (r *throttled) guardNote() string {
+	if r.guardUnread {
+		return "You may not read the storage guard, so its refusals are left out. The namespace's Events have them."
+	}
+	return r.StorageGuard
 }
 
 func (r *throttled) describeItems(t *cli.Table) {

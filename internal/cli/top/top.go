@@ -85,6 +85,9 @@ func (o *options) print(command *cobra.Command, out io.Writer) error {
 	if err != nil {
 		return err
 	}
+	if note := found.guardNote(); note != "" && o.output == "" {
+		defer command.PrintErrln(note)
+	}
 	if len(found.Items)+len(found.Lockouts)+len(found.Live) == 0 && o.output == "" {
 		command.PrintErrln(found.emptyMessage)
 		return nil

@@ -23,7 +23,7 @@ import (
 // check reports the problems for which the API server would refuse a manifest, and adds
 // those that Sluice would show in a Ready condition.
 func check(set *policyfile.Set, refused []policyfile.Problem, exemptions *exemption.Table, now time.Time) (*report, error) {
-	r := &report{Policies: len(set.Policies), Grants: len(set.Grants), Skipped: len(set.Skipped), Problems: []problem{}}
+	r := &report{Policies: len(set.Policies), Grants: len(set.Grants), Guard: set.Guard != nil, Skipped: len(set.Skipped), Problems: []problem{}}
 	for _, p := range refused {
 		r.add(severityError, p)
 	}

@@ -30,8 +30,8 @@ func Command() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "validate -f PATH",
 		Short: "Check policy files with no cluster",
-		Long: "Check policies and grants as the API server and the Ready condition would, and name the file and the\n" +
-			"line of each problem. The exit status is 1 if one is invalid, or if a policy has a rule that never matches.\n" +
+		Long: "Check policies, grants and the storage guard as the API server and the Ready condition would, and name the file\n" +
+			"and the line of each problem. The exit status is 1 if one is invalid, or if a policy has a rule that never matches.\n" +
 			"To check a rule on a custom resource, add the resource's CRD with another -f.",
 		Example: "  sluice validate -f policies/\n  helm template charts/sluice-policies | sluice validate -f -",
 		Args: func(_ *cobra.Command, args []string) error {
@@ -56,7 +56,7 @@ func (o *options) run(command *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	if len(problems)+len(set.Policies)+len(set.Grants) == 0 {
+	if len(problems)+len(set.Policies)+len(set.Grants) == 0 && set.Guard == nil {
 		return fmt.Errorf("found no policy and no grant in %s", strings.Join(o.files, ", "))
 	}
 	r, err := check(set, problems, exemption.NewTable(o.decision.Protection(), set.APIGroups), time.Now())

@@ -20,6 +20,7 @@ type report struct {
 	// Policies and Grants count those that the API server would accept.
 	Policies int       `json:"policies"`
 	Grants   int       `json:"grants"`
+	Guard    bool      `json:"storageGuard"`
 	Skipped  int       `json:"skipped"`
 	Errors   int       `json:"errors"`
 	Problems []problem `json:"problems"`
@@ -44,8 +45,11 @@ func (r *report) Describe(t *cli.Table) {
 	for _, p := range r.Problems {
 		t.Line(p.Place()+":", string(p.Severity)+":", p.Text())
 	}
-	if r.Errors == 0 {
-		t.Line(fmt.Sprintf("Found no error in %s and %s.", count(r.Policies, "policy", "policies"), count(r.Grants, "grant", "grants")))
+	policies, grants := count(r.Policies, "policy", "policies"), count(r.Grants, "grant", "grants")
+	if r.Errors == 0 && r.Guard {
+		t.Line(fmt.Sprintf("Found no error in %s, %s and the storage guard.", policies, grants))
+	} else if r.Errors == 0 {
+		t.Line(fmt.Sprintf("Found no error in %s and %s.", policies, grants))
 	}
 	if r.Skipped > 0 {
 		t.Line(fmt.Sprintf("Skipped %s of other kinds.", count(r.Skipped, "object", "objects")))
