@@ -21,6 +21,9 @@ func startingPolicies(arguments string) map[string]v1alpha1.ClusterRateLimitPoli
 	Expect(err).NotTo(HaveOccurred(), output)
 	policies := map[string]v1alpha1.ClusterRateLimitPolicy{}
 	for _, document := range strings.Split(output, "---\n")[1:] {
+		if strings.Contains(document, "\nkind: StorageGuard\n") {
+			continue
+		}
 		var policy v1alpha1.ClusterRateLimitPolicy
 		Expect(yaml.UnmarshalStrict([]byte(document), &policy)).To(Succeed())
 		policies[policy.Name] = policy
@@ -29,16 +32,43 @@ func startingPolicies(arguments string) map[string]v1alpha1.ClusterRateLimitPoli
 }
 
 var _ = Describe("The chart of starting policies", func() {
-	const all = "--set storageAbove=6Gi"
+	guardSpec := func(arguments string) v1alpha1.StorageGuardSpec {
+		GinkgoHelper()
+		output, err := templateOf(policiesChart, "--show-only templates/storageguard.yaml "+arguments)
+		Expect(err).NotTo(HaveOccurred(), output)
+		var guard v1alpha1.StorageGuard
+		Expect(yaml.UnmarshalStrict([]byte(output), &guard)).To(Succeed())
+		return guard.Spec
+	}
 
 	It("only audits by default", func() {
-		Expect(startingPolicies(all)).To(HaveEach(HaveField("Spec.Mode", v1alpha1.ModeAudit)))
+		Expect(startingPolicies("")).To(HaveEach(HaveField("Spec.Mode", v1alpha1.ModeAudit)))
+		Expect(guardSpec("")).To(Equal(v1alpha1.StorageGuardSpec{Mode: v1alpha1.ModeAudit, MaxObjects: 150_000}))
 	})
 
-	It("has the storage brake only with a size", func() {
-		Expect(startingPolicies("")).NotTo(HaveKey("storage-brake"))
-		Expect(startingPolicies(all)["storage-brake"].Spec.EnforceWhen).To(HaveField("StorageAbove", BeEquivalentTo("6Gi")))
+	It("gives the storage guard the chart's mode unless it has its own, and a quota however it is typed", func() {
+		Expect(guardSpec("--set mode=Enforce,storageGuard.quota=8Gi")).To(And(HaveField("Mode", v1alpha1.ModeEnforce), HaveField("Quota.Value()", int64(8<<30))))
+		Expect(guardSpec(valuesFile("{mode: Enforce, storageGuard: {mode: Warn, quota: 8589934592, maxObjects: 2000000}}"))).To(And(
+			HaveField("Mode", v1alpha1.ModeWarn), HaveField("Quota.Value()", int64(8<<30)), HaveField("MaxObjects", int32(2_000_000))))
+		Expect(templateOf(policiesChart, "--set storageGuard.enabled=false")).NotTo(ContainSubstring("StorageGuard"))
 	})
+
+	It("has room for a restore of 50,000 objects, and for a job of 5,000 pods", func() {
+		policies := startingPolicies("")
+		Expect(*policies["creates"].Spec.Burst).To(BeNumerically(">", 50_000))
+		Expect(*policies["pod-churn"].Spec.Burst).To(BeNumerically(">", 5000))
+	})
+
+	DescribeTable("refuses a value that the storage guard has replaced, and names that", func(setting, fix string) {
+		output, err := templateOf(policiesChart, "--set "+setting)
+		Expect(err).To(HaveOccurred())
+		Expect(output).To(And(ContainSubstring("under storageGuard"), ContainSubstring(fix+"\n")))
+	},
+		Entry(nil, "storageAbove=6Gi", "--set storageAbove=null --set storageGuard.quota=8Gi"),
+		Entry(nil, "storageAbove=6Gi,storageGuard.quota=7G", "--set storageAbove=null --set storageGuard.quota=7G"),
+		Entry(nil, "policies.bytes.limit=5,policies.storage-brake.enabled=false", "--set policies.bytes=null --set policies.storage-brake=null"),
+		Entry(nil, "policies.lease-bytes.limit=5", "--set policies.lease-bytes=null"),
+	)
 
 	It("lets a policy's own mode and message replace those of all", func() {
 		policies := startingPolicies("--set mode=Enforce,message=all,policies.events.mode=Warn,policies.events.message=own")
@@ -48,10 +78,10 @@ var _ = Describe("The chart of starting policies", func() {
 
 	It("annotates each policy with the key under which its values are", func() {
 		var settings []string
-		for _, policy := range startingPolicies(all) {
+		for _, policy := range startingPolicies("") {
 			settings = append(settings, fmt.Sprintf("%[1]s.limit=7,%[1]s.burst=9,%[1]s.period=3m", policy.Annotations["sluice.dev/values-key"]))
 		}
-		Expect(startingPolicies(all + "," + strings.Join(settings, ","))).To(HaveEach(HaveField("Spec", And(
+		Expect(startingPolicies("--set " + strings.Join(settings, ","))).To(HaveEach(HaveField("Spec", And(
 			HaveField("Limit", BeEquivalentTo(7)), HaveField("Burst", HaveValue(BeEquivalentTo(9))), HaveField("Period", "3m")))))
 	})
 
@@ -76,7 +106,7 @@ policies:
 	It("has each policy's numbers on its page", func() {
 		page, err := os.ReadFile("../../docs/starting-policies.md")
 		Expect(err).NotTo(HaveOccurred())
-		for name, policy := range startingPolicies(all) {
+		for name, policy := range startingPolicies("") {
 			unit := map[bool]string{true: " MiB"}[policy.Spec.Unit == "MiB"]
 			Expect(string(page)).To(ContainSubstring("| `%s` | %d%s, then %d%[3]s per %[5]s", name, *policy.Spec.Burst, unit, policy.Spec.Limit, policy.Spec.Period))
 		}
@@ -89,13 +119,13 @@ policies:
 	},
 		func(setting, _ string) string { return setting },
 		Entry(nil, "mode=enforce", "mode"),
-		Entry(nil, "storageAbove=6GB", "storageAbove"),
+		Entry(nil, "storageGuard.qouta=8Gi", "qouta"),
 		Entry(nil, "storageabove=6Gi", "storageabove"),
 		Entry(nil, "policies.create.limit=5", "create"),
 		Entry(nil, "policies.creates.limt=5", "limt"),
 		Entry(nil, "policies.creates.limit=-1", "limit"),
 		Entry(nil, "policies.creates.period=1d", "period"),
-		Entry(nil, "policies.bytes.burst=977", "burst"),
+		Entry(nil, "policies.object-bytes.burst=977", "burst"),
 		Entry(nil, "policies.crd-deletions.lockout=forever", "lockout"),
 		Entry(nil, "policies.creates.overrides[0].name=ci,policies.creates.overrides[0].limit=5", "subjects"),
 	)

@@ -3,6 +3,7 @@ package upgrade_test
 import (
 	"context"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -57,15 +58,31 @@ var _ = DescribeTableSubtree("--reuse-values", func(helm string) {
 		Expect(container.Env).NotTo(ContainElement(HaveField("Name", "SLUICE_MEMORY_LIMIT")))
 	})
 
-	// Once that chart changes a default, it needs the check that the main chart has.
-	It("works whole for the starting policies of 0.2.0", func() {
+	DescribeTable("or its replacement fails for the starting policies of 0.2.0, and prints a command that works", func(flag string) {
 		const policies = "sluice-policies"
 		release := installRelease(helm, "0.2.0")
 		released, current := filepath.Join(filepath.Dir(release.Chart), policies), filepath.Join(filepath.Dir(Kube.Chart), policies)
-		manifest("install", policies, released, "--namespace", cluster.Namespace, "--set", "mode=Warn")
+		By("taking the steps of that release's README")
+		manifest("install", policies, released, "--namespace", cluster.Namespace, "--set", "storageAbove=1536Mi")
+		const kept = "hot-object: {limit: 500, burst: 900}"
+		recommended := TempFile("policies: {bytes: {limit: 60, burst: 400}, " + kept + "}")
+		manifest("upgrade", policies, released, "--namespace", cluster.Namespace, "--reuse-values", "-f", recommended, "--set", "mode=Enforce")
 		upgradeChart(helm)
+		before := installed(policies)
 
+		_, err := Kube.Run("", helm, "upgrade", policies, current, "--namespace", cluster.Namespace, flag)
+		Expect(err).To(MatchError(ContainSubstring("The storage guard, whose values are under storageGuard, replaces storageAbove, policies.bytes")))
+		Expect(installed(policies)).To(Equal(before))
+
+		printed := regexp.MustCompile(`\n  helm (upgrade .*)`).FindStringSubmatch(err.Error())[1]
+		manifest(strings.Fields(strings.Replace(printed, "oci://$REGISTRY/charts/"+policies, current, 1))...)
+		wanted := manifest("template", policies, current, "--namespace", cluster.Namespace,
+			"-f", TempFile("{mode: Enforce, storageGuard: {quota: 2048Mi}, policies: {"+kept+"}}"))
+		Expect(installed(policies)).To(Equal(wanted))
+		Expect(Kubectl("get", "cslp,ssg", "--output=name")).To(And(ContainSubstring("storageguard.sluice.dev/cluster"), Not(ContainSubstring("/bytes"))))
+
+		By("working again from then on")
 		manifest("upgrade", policies, current, "--namespace", cluster.Namespace, "--reuse-values")
-		Expect(installed(policies)).To(Equal(manifest("template", policies, current, "--namespace", cluster.Namespace, "--set", "mode=Warn")))
-	})
+		Expect(installed(policies)).To(Equal(wanted))
+	}, Entry(nil, "--reuse-values"), Entry(nil, "--reset-then-reuse-values"))
 }, Entry("under Helm 3", "helm3"), Entry("under Helm 4", "helm"))

@@ -6,15 +6,6 @@ creates:
   resourceRules:
     - {resources: ["*"], operations: [CREATE]}
 
-# A wildcard never matches Events, and an Event can be as large as any object.
-# Deletes count too, because one that is repeated can store its object again.
-bytes:
-  unit: MiB
-  per: [User]
-  resourceRules: &storing
-    - {resources: ["*/*"], operations: ["*"]}
-    - {apiGroups: [""], resources: [events], operations: ["*"]}
-
 # The next three count each writer of an object apart. A loop therefore cannot
 # keep out the person who comes to mend the object, or the holder of the Lease.
 object-bytes:
@@ -30,14 +21,6 @@ hot-object:
 
 hot-lease:
   per: [User, Object]
-  includeProtected: true
-  resourceRules:
-    - {apiGroups: [coordination.k8s.io], resources: [leases], operations: [UPDATE]}
-
-# No wildcard matches the renewal of a Lease, and a Lease can be as large as any object.
-lease-bytes:
-  unit: MiB
-  per: [User]
   includeProtected: true
   resourceRules:
     - {apiGroups: [coordination.k8s.io], resources: [leases], operations: [UPDATE]}
@@ -106,8 +89,3 @@ claim-cascades:
     - {kind: User, name: "system:kube-controller-manager"}
   resourceRules: *claims
   matchConditions: [*first, *lasting]
-
-storage-brake:
-  unit: MiB
-  per: [User]
-  resourceRules: *storing

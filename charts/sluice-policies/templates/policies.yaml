@@ -1,14 +1,10 @@
 {{- range $name, $spec := .Files.Get "files/policies.yaml" | fromYaml }}
 {{- $values := get $.Values.policies $name }}
-{{- $isBrake := eq $name "storage-brake" }}
-{{- if and $values.enabled (or (not $isBrake) $.Values.storageAbove) }}
+{{- if $values.enabled }}
 
 {{- $_ := set $spec "mode" ($values.mode | default $.Values.mode) }}
 {{- $_ = set $spec "limit" (int64 $values.limit) }}
 {{- $_ = set $spec "period" $values.period }}
-{{- if $isBrake }}
-{{- $_ = set $spec "enforceWhen" (dict "storageAbove" $.Values.storageAbove) }}
-{{- end }}
 
 {{- /* The API server rejects an empty list, so a field with no value is left out. */}}
 {{- $optional := dict
@@ -20,17 +16,12 @@
 {{- range $field, $value := $optional }}
 {{- if $value }}{{ $_ = set $spec $field $value }}{{ end }}
 {{- end }}
-
-{{- $labels := dict
-      "app.kubernetes.io/name" $.Chart.Name
-      "app.kubernetes.io/instance" $.Release.Name
-      "app.kubernetes.io/managed-by" $.Release.Service }}
 ---
 apiVersion: sluice.dev/v1alpha1
 kind: ClusterRateLimitPolicy
 metadata:
   name: {{ $name }}
-  labels: {{- merge $labels ($.Values.commonLabels | default dict) | toYaml | nindent 4 }}
+  labels: {{- include "sluice-policies.labels" $ | nindent 4 }}
   annotations:
     sluice.dev/values-key: policies.{{ $name }}
 spec: {{- toYaml $spec | nindent 2 }}

@@ -1,0 +1,28 @@
+{{- with .Values.storageGuard }}
+{{- if .enabled }}
+apiVersion: sluice.dev/v1alpha1
+kind: StorageGuard
+metadata:
+  name: cluster
+  labels: {{- include "sluice-policies.labels" $ | nindent 4 }}
+spec:
+  mode: {{ .mode | default $.Values.mode }}
+  {{- /* A quota of 0 is a mistake that the API server must get to see. */}}
+  {{- if kindIs "string" .quota }}
+  {{- with .quota }}
+  quota: {{ quote . }}
+  {{- end }}
+  {{- else if not (kindIs "invalid" .quota) }}
+  quota: {{ int64 .quota | quote }}
+  {{- end }}
+  {{- with .maxObjects }}
+  maxObjects: {{ int64 . }}
+  {{- end }}
+  {{- with .excludeSubjects }}
+  excludeSubjects: {{- toYaml . | nindent 4 }}
+  {{- end }}
+  {{- with $.Values.message }}
+  message: {{ toJson . }}
+  {{- end }}
+{{- end }}
+{{- end }}
