@@ -90,7 +90,7 @@ check-registry:
 CLUSTER := build $(ETCD) $(KUBERNETES)/.installed $(HELM)/.installed
 SPEC_TOOLS := $(CLUSTER) $(addsuffix /.installed,$(VALKEY) $(PROMETHEUS) $(PROMTOOL)) $(TOOLS)/bin/helm3
 # These have a tier or a module of their own.
-NOT_UNIT := test/integration,test/e2e,test/upgrade,test/node,test/bench,hack/compat
+NOT_UNIT := test/integration,test/e2e,test/upgrade,test/node,test/bench,test/flux,hack/compat
 REPORTS := bin/reports
 # make lint does the vetting, which would otherwise analyse every dependency again for each kind of build.
 GINKGO := go tool ginkgo --vet=off --keep-going --timeout=30m --output-dir=$(REPORTS)
@@ -114,7 +114,7 @@ else
 endif
 
 # The race detector would not see into the processes of the last two suites.
-test-slow: $(SPEC_TOOLS) ## Run the other specs that need no root
+test-slow: $(SPEC_TOOLS) $(TOOLS)/bin/flux-apply ## Run the other specs that need no root
 	$(call specs,slow)
 	$(GINKGO) --json-report=e2e.json --procs=$(CLUSTERS) test/e2e test/upgrade
 	go run ./hack/slowest $(REPORTS)/*.json
@@ -133,7 +133,7 @@ demo: $(CLUSTER) ## Flood a local cluster under each algorithm
 demo-cluster: $(CLUSTER) ## Run a local cluster with Sluice until interrupted
 	go run ./test/demo -stay
 
-drill: $(CLUSTER) $(TOOLS)/bin/etcdctl ## Replay incidents without Sluice and with the starting policies
+drill: $(CLUSTER) $(TOOLS)/bin/etcdctl $(TOOLS)/bin/flux-apply ## Replay incidents without Sluice and with the starting policies
 	go run ./test/drill $(DRILL_ARGS)
 
 bench: $(CLUSTER) $(VALKEY)/.installed ## Measure Sluice beside its peers
@@ -156,9 +156,11 @@ verify: ## Fail if a generated file or go.mod is out of date, or on a break with
 lint: $(LINT)/.installed $(HELM)/.installed ## Run go vet, golangci-lint and helm lint
 	go vet -tags=node ./...
 	go -C test/bench vet ./...
+	go -C test/flux vet ./...
 	go -C hack/compat vet ./...
 	$(RUN) golangci-lint run ./...
 	cd test/bench && golangci-lint run ./...
+	cd test/flux && golangci-lint run ./...
 	cd hack/compat && golangci-lint run ./...
 	$(RUN) helm lint --strict --kube-version $(KUBERNETES_VERSION) charts/sluice charts/sluice-policies
 
@@ -179,6 +181,9 @@ $(TOOLS)/bin/controller-gen: hack/tools/go.mod
 # conda-forge's etcd is 3.4, with which the API server reports no object counts.
 $(ETCD): hack/etcd/go.mod
 	go -C hack/etcd build -o $@ go.etcd.io/etcd/server/v3
+
+$(TOOLS)/bin/flux-apply: test/flux/go.mod test/flux/main.go
+	go -C test/flux build -o $@ .
 
 $(TOOLS)/bin/etcdctl: hack/etcd/go.mod
 	go -C hack/etcd build -o $@ go.etcd.io/etcd/etcdctl/v3

@@ -11,12 +11,13 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/go-logr/logr"
 	"github.com/go-redis/redis_rate/v10"
 	"github.com/redis/go-redis/v9"
+	"k8s.io/utils/clock"
 	"golang.org/x/sync/errgroup"
 
 	"sluice.dev/sluice/internal/counts"
+	"sluice.dev/sluice/internal/testkit/healthtest"
 	"sluice.dev/sluice/internal/testkit/testproc"
 	"sluice.dev/sluice/limiter"
 	"sluice.dev/sluice/limiter/valkey"
@@ -45,7 +46,7 @@ func benchValkey(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	store := counts.NewFailover(shared, limiter.NewMemory(limiter.MemoryOptions{}), logr.Discard())
+	store := &counts.Failover{Shared: shared, Local: limiter.NewMemory(limiter.MemoryOptions{}), Replicas: (&healthtest.Cluster{}).NewReplica("bench", clock.RealClock{})}
 	go store.Run(ctx)
 	if err := awaitShared(ctx, store); err != nil {
 		return err

@@ -94,8 +94,8 @@ func benchWebhook(ctx context.Context, c *cluster.Cluster) error {
 	}
 
 	// The limits that a Pod's create meets are raised, so that every review is admitted.
-	values := []string{"storageAbove=1536Mi"}
-	limits := map[string]int{"creates": 1_000_000, "pod-churn": 1_000_000, "bytes": 976, "storage-brake": 976}
+	values := []string{"storageGuard.quota=1Ti", "storageGuard.maxObjects=2000000000"}
+	limits := map[string]int{"creates": 1_000_000, "pod-churn": 1_000_000}
 	for name, limit := range limits {
 		values = append(values, fmt.Sprintf("policies.%[1]s.limit=%[2]d,policies.%[1]s.burst=%[2]d,policies.%[1]s.period=1s", name, limit))
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -58,4 +59,22 @@ func (e experience) String() string {
 	times := slices.Sorted(slices.Values(e.times))
 	return fmt.Sprintf("%d of %d failed, median %d ms, slowest %d ms",
 		e.failed, len(times), times[len(times)/2].Milliseconds(), times[len(times)-1].Milliseconds())
+}
+
+// every calls a function at once and then at an interval. Its stop waits for a
+// call that is under way.
+func every(ctx context.Context, interval time.Duration, call func()) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var loop sync.WaitGroup
+	loop.Go(func() {
+		for ticks := time.Tick(interval); ; {
+			call()
+			select {
+			case <-ctx.Done():
+				return
+			case <-ticks:
+			}
+		}
+	})
+	return func() { cancel(); loop.Wait() }
 }

@@ -2,9 +2,9 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"sluice.dev/sluice/test/internal/cluster"
@@ -14,53 +14,55 @@ import (
 // A step is an incident, and how hard both runs replay it.
 type step struct {
 	incident.Incident
-	verb              string
 	clients, attempts int
 }
 
-// The last step fills an etcd that nothing protects, so no other can follow it.
-var steps = []step{
-	{incident.NamespaceDeletions, "deleted", 1, 30},
-	{incident.CRDDeletions, "deleted", 1, 30},
-	{incident.ClaimDeletions, "deleted", 1, 60},
-	{incident.CertificateRequests, "stored", 4, 300},
-	{incident.HotLease, "stored", 1, 300},
-	{incident.HotObject, "stored", 1, 600},
-	{incident.PodChurn, "stored", 8, 1500},
-	{incident.NodeEvents, "stored", 8, 3000},
-	{incident.Creates, "stored", 8, 3000},
-	{incident.RewriteOne, "stored", 1, 400},
+// untilStopped is more attempts than it takes to fill etcd.
+const untilStopped = 100_000
+
+var (
+	// Each flood fills an etcd that nothing protects, so each gets a cluster of its own.
+	floods = []step{
+		{incident.CrowdRewrites, 8, untilStopped},
+		{incident.CrowdSecrets, 8, untilStopped},
+		{incident.ScaleFlips, 2, untilStopped},
+		{incident.AddOn, 4, untilStopped},
+	}
+	ordinaryWork = []step{
+		{incident.Restore, 4, quota * 3 / 10 / incident.RestoredObject},
+		{incident.BatchJob, 4, 1200},
+		{incident.FluxApply, 1, 1},
+	}
+	accidents = []step{
+		{incident.NamespaceDeletions, 1, 30},
+		{incident.CRDDeletions, 1, 30},
+		{incident.ClaimDeletions, 1, 60},
+		{incident.CertificateRequests, 4, 300},
+		{incident.HotLease, 1, 300},
+		{incident.HotObject, 1, 600},
+		{incident.NodeEvents, 8, 3000},
+	}
+)
+
+// An outcome is what became of one step.
+type outcome struct {
+	name string
+	incident.Result
+	// fullness is the size of etcd afterwards, as a part of the quota.
+	fullness float64
 }
 
-// A run is what one replay of every step did to etcd.
-type run struct {
-	sizes []sample
+// A run has the outcomes of every step, with Sluice or without.
+type run struct{ floods, ordinaryWork []outcome }
 
-	// lastStep is when the last step began.
-	lastStep time.Duration
-}
+const row = "%-36s %7v %8v %7v %5v   %v\n"
 
 func compare(ctx context.Context, picture string) error {
-	var without, with run
-	err := withCluster(ctx, func(ctx context.Context, c *cluster.Cluster) (err error) {
-		if without, err = replay(ctx, c, "Without Sluice"); err != nil {
-			return err
-		}
-		return recoverEtcd(ctx, c)
-	})
+	without, err := replayAll(ctx, "Without Sluice", false)
 	if err != nil {
 		return err
 	}
-	err = withCluster(ctx, func(ctx context.Context, c *cluster.Cluster) (err error) {
-		if err := startSluice(ctx, c); err != nil {
-			return err
-		}
-		if _, err := incident.EnforcePolicies(ctx, c, fmt.Sprintf("storageAbove=%dMi", quota/mib*3/4)); err != nil {
-			return err
-		}
-		with, err = replay(ctx, c, "With the starting policies")
-		return err
-	})
+	with, err := replayAll(ctx, "With the starting policies", true)
 	if err != nil || picture == "" {
 		return err
 	}
@@ -68,38 +70,63 @@ func compare(ctx context.Context, picture string) error {
 	return os.WriteFile(picture, draw(without, with), 0o644)
 }
 
-func replay(ctx context.Context, c *cluster.Cluster, title string) (r run, err error) {
-	neighbour, err := newBystander(ctx, c)
-	if err != nil {
-		return r, err
+func replayAll(ctx context.Context, title string, guarded bool) (r run, err error) {
+	fmt.Printf("\n"+row, title, "PASSED", "REFUSED", "FAILED", "ETCD", "A BYSTANDER'S WRITES")
+	for _, flood := range floods {
+		outcomes, err := replay(ctx, guarded, flood)
+		if err != nil {
+			return r, err
+		}
+		r.floods = append(r.floods, outcomes...)
 	}
-	began := time.Now()
-	stopSampling := sampleSize(ctx, c, began)
-	defer func() {
-		var failure error
-		r.sizes, failure = stopSampling()
-		err = errors.Join(err, failure)
-	}()
+	outcomes, err := replay(ctx, guarded, slices.Concat(ordinaryWork, accidents)...)
+	if err == nil {
+		r.ordinaryWork = outcomes[:len(ordinaryWork)]
+	}
+	return r, err
+}
 
-	const row = "%-34s %6v %13v %8v %7v %9v   %v\n"
-	fmt.Printf("\n"+row, title, "TRIED", "PASSED", "REFUSED", "FAILED", "ETCD", "A BYSTANDER'S WRITES")
-	for _, s := range steps {
-		r.lastStep = time.Since(began)
-		stopWriting := neighbour.start(ctx)
-		result, err := s.Replay(ctx, c, incident.Bounds{Clients: s.clients, Attempts: s.attempts, Time: 10 * time.Minute})
-		fared := stopWriting()
+// replay takes some steps on a new cluster.
+func replay(ctx context.Context, guarded bool, steps ...step) (outcomes []outcome, err error) {
+	err = withCluster(ctx, func(ctx context.Context, c *cluster.Cluster) error {
+		if guarded {
+			if err := startSluice(ctx, c); err != nil {
+				return err
+			}
+			if _, err := incident.EnforcePolicies(ctx, c, fmt.Sprintf("storageGuard.quota=%dMi", quota/mib)); err != nil {
+				return err
+			}
+		}
+		neighbour, err := newBystander(ctx, c)
 		if err != nil {
-			return r, err
+			return err
 		}
-		size, err := c.EtcdSize()
-		if err != nil {
-			return r, err
+		for _, s := range steps {
+			o, err := s.take(ctx, c, neighbour)
+			if err != nil {
+				return err
+			}
+			outcomes = append(outcomes, o)
 		}
-		fmt.Printf(row, s.Name, result.Passed+result.Refused+result.Failed, fmt.Sprint(result.Passed, " ", s.verb),
-			result.Refused, result.Failed, fmt.Sprintf("%.0f MiB", size/mib), fared)
-		if result.Failure != nil {
-			fmt.Println("  The last failure:", result.Failure)
+		if outcomes[len(outcomes)-1].Failed > 0 {
+			return recoverEtcd(ctx, c)
 		}
+		return nil
+	})
+	return outcomes, err
+}
+
+func (s step) take(ctx context.Context, c *cluster.Cluster, neighbour bystander) (outcome, error) {
+	stopWriting := neighbour.start(ctx)
+	result, err := s.Replay(ctx, c, incident.Bounds{Clients: s.clients, Attempts: s.attempts, Time: 10 * time.Minute, Stalled: 5 * time.Second})
+	fared := stopWriting()
+	if err != nil {
+		return outcome{}, err
 	}
-	return r, nil
+	size, err := c.EtcdSize()
+	fmt.Printf(row, s.Name, result.Passed, result.Refused, result.Failed, fmt.Sprintf("%.0f%%", 100*size/quota), fared)
+	if result.Failure != nil {
+		fmt.Println("  The last failure:", result.Failure)
+	}
+	return outcome{s.Name, result, size / quota}, err
 }

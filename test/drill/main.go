@@ -20,11 +20,12 @@ const (
 )
 
 func main() {
-	picture := flag.String("picture", "", "draw etcd's size over time into this SVG `file`")
+	picture := flag.String("picture", "", "draw the results into this SVG `file`")
 	confine := flag.Bool("confine", false, "measure what the runbook's FlowSchema does for a bystander, in place of the incidents")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	fmt.Printf("Each cluster's etcd has a quota of %d MiB.\n", quota/mib)
 	var err error
 	if *confine {
 		err = withCluster(ctx, measureConfinement)
@@ -40,7 +41,6 @@ func main() {
 
 // withCluster gives a function a fresh cluster, and removes it afterwards.
 func withCluster(ctx context.Context, use func(context.Context, *cluster.Cluster) error) error {
-	fmt.Printf("\nStarting a cluster whose etcd has a quota of %d MiB...\n", quota/mib)
 	c, err := cluster.Start(nil, fmt.Sprint("quota-backend-bytes=", quota))
 	if err != nil {
 		return err

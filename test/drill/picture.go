@@ -3,52 +3,54 @@ package main
 import (
 	"bytes"
 	"fmt"
-	"time"
 )
 
-// draw returns an SVG of etcd's size in both runs. Their steps take different
-// times, so the runs are lined up where the last step begins.
+// draw returns an SVG with both sides: how full each flood made etcd, and how much of the ordinary work passed.
 func draw(without, with run) []byte {
 	const (
-		width, height            = 900, 340 // pixels, as are the next
-		left, right, top, bottom = 76, 870, 64, 296
-		tickStep, maxTicks       = 10 * time.Second, 12
+		width, left, full, bar = 900, 290, 480, 16 // pixels
+		red, green, grey       = "#cf4a3c", "#1a7f64", "#57606a"
 	)
-	var first, last time.Duration
-	for _, r := range []run{without, with} {
-		first, last = min(first, -r.lastStep), max(last, r.sizes[len(r.sizes)-1].at-r.lastStep)
+	var body bytes.Buffer
+	line := func(format string, args ...any) { fmt.Fprintf(&body, format+"\n", args...) }
+	y := 28
+	addBar := func(part float64, colour, label string) {
+		line(`<rect x="%d" y="%d" width="%.1f" height="%d" fill="%s"/><text x="%.1f" y="%d">%s</text>`,
+			left, y, full*part, bar, colour, left+full*max(1, part)+8, y+13, label)
+		y += bar + 2
 	}
-	x := func(at time.Duration) float64 { return left + (right-left)*float64(at-first)/float64(last-first) }
-	y := func(size float64) float64 { return bottom - (bottom-top)*size/(quota*1.1) }
 
-	var svg bytes.Buffer
-	line := func(format string, args ...any) { fmt.Fprintf(&svg, format+"\n", args...) }
-	line(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" font-family="sans-serif" font-size="13" fill="#24292f">`, width, height)
-	line(`<rect width="100%%" height="100%%" fill="#fff"/>`)
-	line(`<text x="16" y="28" font-size="16" font-weight="bold">The size of etcd during the same %d incidents</text>`, len(steps))
-	for size := 0.0; size <= quota; size += quota / 4 {
-		line(`<path d="M%d %.1fH%d" stroke="#e6e8eb"/><text x="%d" y="%.1f" text-anchor="end">%.0f MiB</text>`, left, y(size), right, left-8, y(size)+4, size/mib)
+	line(`<text x="16" y="%d" font-size="16" font-weight="bold">Floods: how full etcd gets</text>`, y)
+	line(`<rect x="%d" y="19" width="9" height="9" fill="%s"/><text x="%d" y="28">without Sluice</text>`, left, red, left+15)
+	line(`<rect x="%d" y="19" width="9" height="9" fill="%s"/><text x="%d" y="28">with the starting policies</text>`, left+130, green, left+145)
+	line(`<text x="%d" y="28" text-anchor="middle" fill="%s">the quota</text>`, left+full, grey)
+	y += 18
+	for i, o := range with.floods {
+		line(`<text x="%d" y="%d" text-anchor="end">%s</text>`, left-10, y+bar+5, o.name)
+		addBar(min(1, without.floods[i].fullness), red, fullness(without.floods[i]))
+		addBar(min(1, o.fullness), green, fullness(o))
+		y += 10
 	}
-	tick := ((last - first) / maxTicks).Truncate(tickStep) + tickStep
-	for at := first.Truncate(tick); at <= last; at += tick {
-		line(`<text x="%.1f" y="%d" text-anchor="middle">%.0fs</text>`, x(at), bottom+20, at.Seconds())
-	}
-	line(`<path d="M%d %.1fH%d" stroke="#57606a" stroke-dasharray="6 4"/>`, left, y(quota), right)
-	line(`<text x="%d" y="%.1f" fill="#57606a">The quota, at which every write in the cluster fails</text>`, left+8, y(quota)-6)
-	line(`<path d="M%.1f %dV%d" stroke="#afb8c1"/>`, x(0), top, bottom)
-	line(`<text x="%.1f" y="%.1f" text-anchor="end" fill="#57606a">%s from here</text>`, x(0)-8, y(quota*5/8), steps[len(steps)-1].Name)
+	line(`<path d="M%d 36V%d" stroke="%s" stroke-dasharray="6 4"/>`, left+full, y-6, grey)
 
-	for i, curve := range []struct {
-		run
-		name, colour string
-	}{{without, "without Sluice", "#cf4a3c"}, {with, "with the starting policies", "#1a7f64"}} {
-		var points []byte
-		for _, s := range curve.sizes {
-			points = fmt.Appendf(points, "%.1f,%.1f ", x(s.at-curve.lastStep), y(s.size))
-		}
-		line(`<polyline points="%s" fill="none" stroke="%s" stroke-width="2.5"/>`, bytes.TrimSpace(points), curve.colour)
-		line(`<rect x="%d" y="19" width="9" height="9" fill="%s"/><text x="%d" y="28">%s</text>`, 540+i*140, curve.colour, 555+i*140, curve.name)
+	y += 26
+	line(`<text x="16" y="%d" font-size="16" font-weight="bold">Ordinary work: how much of it passes</text>`, y)
+	y += 16
+	for _, o := range with.ordinaryWork {
+		passed := float64(o.Passed) / float64(o.Passed+o.Refused+o.Failed)
+		line(`<text x="%d" y="%d" text-anchor="end">%s</text>`, left-10, y+13, o.name)
+		addBar(passed, green, fmt.Sprintf("%d%%", int(100*passed)))
+		y += 8
 	}
-	line(`</svg>`)
-	return svg.Bytes()
+	return fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" font-family="sans-serif" font-size="13" fill="#24292f">
+<rect width="100%%" height="100%%" fill="#fff"/>
+%s</svg>
+`, width, y+8, &body)
+}
+
+func fullness(o outcome) string {
+	if o.Failed > 0 {
+		return "full: writes fail"
+	}
+	return fmt.Sprintf("%.0f%%", 100*o.fullness)
 }

@@ -6,12 +6,17 @@ import (
 	"fmt"
 
 	"sluice.dev/sluice/test/internal/cluster"
+	"sluice.dev/sluice/test/internal/incident"
 )
 
-// recoverEtcd takes the runbook's steps for an etcd that is full, and checks that writes work again.
+// recoverEtcd deletes what a flood has stored, takes the runbook's steps for an etcd that
+// is full, and checks that writes work again.
 func recoverEtcd(ctx context.Context, c *cluster.Cluster) error {
 	etcdctl := func(args ...string) (string, error) {
 		return c.Run("", "etcdctl", append(args, "--endpoints="+c.EtcdURL(), "--command-timeout=2m")...)
+	}
+	if err := incident.CleanUp(c); err != nil {
+		return err
 	}
 	output, err := etcdctl("endpoint", "status", "--write-out=json")
 	if err != nil {
@@ -34,7 +39,7 @@ func recoverEtcd(ctx context.Context, c *cluster.Cluster) error {
 	}
 	size, err := c.EtcdSize()
 	if err == nil {
-		fmt.Printf("\nAfter the runbook's compact, defrag and alarm disarm, etcd has %.0f MiB and takes writes.\n", size/mib)
+		fmt.Printf("  After the runbook's steps, etcd has %.0f MiB and takes writes.\n", size/mib)
 	}
 	return err
 }

@@ -2,16 +2,11 @@ package e2e_test
 
 import (
 	"context"
-	"fmt"
-	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	coordinationv1 "k8s.io/api/coordination/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
 
 	"sluice.dev/sluice/internal/testkit/testproc"
@@ -30,7 +25,8 @@ var _ = Describe("The starting policies, in a flood,", Serial, Ordered, Continue
 			Kubectl("delete", "--raw", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions?labelSelector="+incident.Label)
 			Kubectl("delete", "--raw", "/apis/certificates.k8s.io/v1/certificatesigningrequests?labelSelector="+incident.Label)
 		})
-		policies = enforceStartingPolicies()
+		// The chart's own bursts for these two would take minutes to spend.
+		policies = enforceStartingPolicies("policies.creates.burst=2000", "policies.pod-churn.burst=1000")
 	})
 
 	// allowance is the most that one budget of a policy admits in a time, in the policy's unit.
@@ -82,27 +78,6 @@ var _ = Describe("The starting policies, in a flood,", Serial, Ordered, Continue
 		Expect(liveClaims(doomed)).To(Equal(10))
 	})
 
-	It("hold a writer that stores its bytes in a Lease", func(ctx context.Context) {
-		writer := User(NewNamespace(), "hoarder")
-		lease := Create(&coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: writer.Namespace, Name: "large"}})
-		began, tries := time.Now(), 0
-		Eventually(func() error {
-			tries++
-			patch := fmt.Appendf(nil, `{"spec":{"holderIdentity":"%d%s"}}`, tries, strings.Repeat("x", incident.LargeObject))
-			return writer.CoordinationV1().RESTClient().Patch(types.MergePatchType).Namespace(lease.Namespace).Resource("leases").Name(lease.Name).
-				MaxRetries(0).Body(patch).Do(ctx).Error()
-		}).WithTimeout(time.Minute).Should(refusalBy("lease-bytes"))
-		Expect((tries - 1) * incident.LargeObject).To(BeNumerically("<=", allowance("lease-bytes", time.Since(began))*mib))
-	})
-
-	It("keep a rewriter of many large objects from filling 2 GiB between compactions", func(ctx context.Context) {
-		result := replay(ctx, incident.RewriteMany, untilRefused(2))
-		Expect(result.Refusal).To(refusalBy("bytes"))
-		Expect(result.Passed * incident.LargeObject).To(BeNumerically("<=", allowance("bytes", result.Took)*mib))
-		// The API server compacts every five minutes, and keeps the five minutes before that.
-		Expect(allowance("bytes", 10*time.Minute)).To(BeNumerically("<=", 2048/4))
-	})
-
 	DescribeTable("shut the budget of a mass deletion:", func(ctx context.Context, i incident.Incident, burst int) {
 		result := replay(ctx, i, incident.Bounds{Clients: 1, Attempts: burst + 3, Time: time.Minute})
 		Expect(result).To(And(HaveField("Passed", burst), HaveField("Refused", 3), HaveField("Refusal", refusalBy(i.Policy))))
@@ -116,7 +91,7 @@ var _ = Describe("The starting policies, in a flood,", Serial, Ordered, Continue
 
 	It("hold a real ReplicaSet whose pods keep being deleted, and not its neighbour", func(ctx context.Context) {
 		testproc.Require("kube-controller-manager")
-		// At its 20 requests a second, the controller would need a minute for the default burst.
+		// At its 20 requests a second, the controller would need minutes for the default burst.
 		policies = enforceStartingPolicies("policies.pod-churn.burst=20")
 		namespace := NewNamespace()
 		ReplicaSets.Launch(namespace, "churning", 10)
@@ -125,27 +100,5 @@ var _ = Describe("The starting policies, in a flood,", Serial, Ordered, Continue
 			return AuditEvents("pod-churn: ReplicaSet churning")
 		}).WithPolling(250 * time.Millisecond).ShouldNot(BeEmpty())
 		Expect(ReplicaSets.TimeToFirstPod(namespace, "healthy")).To(BeNumerically("<", 10*time.Second))
-	})
-
-	It("brake a filling etcd, and still let a writer delete", func(ctx context.Context) {
-		large := func(namespace, name string) *corev1.ConfigMap {
-			object := ConfigMap(namespace, name)
-			object.Data = map[string]string{"state": strings.Repeat("x", incident.LargeObject)}
-			return object
-		}
-		Create(large(NewNamespace(), "ballast"))
-		policies = enforceStartingPolicies("storageAbove=1M")
-		Eventually(StatusOf).WithArguments(policies["storage-brake"]).WithTimeout(time.Minute).
-			Should(HaveField("StorageBrake", BeEquivalentTo("Engaged")))
-
-		writer := User(NewNamespace(), "hoarder")
-		configMaps := writer.CoreV1().ConfigMaps(writer.Namespace)
-		store := func(name string) error {
-			return ErrorOf(configMaps.Create(ctx, large(writer.Namespace, name), metav1.CreateOptions{}))
-		}
-		Expect(store("first")).To(Succeed())
-		Expect(store("second")).To(Succeed())
-		Expect(store("third")).To(refusalBy("storage-brake"))
-		Expect(configMaps.Delete(ctx, "first", metav1.DeleteOptions{})).To(Succeed())
 	})
 })

@@ -29,7 +29,7 @@ var _ = Describe("The starting policies refuse nothing of", Serial, Ordered, Con
 			removeStartingPolicies()
 			Kubectl("delete", "--raw", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions?labelSelector="+productLabel)
 		})
-		enforceStartingPolicies("storageAbove=1536Mi")
+		enforceStartingPolicies()
 	})
 
 	BeforeEach(func() {

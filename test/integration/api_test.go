@@ -25,7 +25,7 @@ var _ = Describe("The API server", Ordered, ContinueOnFailure, func() {
 		Expect(yaml.Unmarshal([]byte(manifest), &policy)).To(Succeed())
 		policy.SetNamespace(metav1.NamespaceDefault)
 		Expect(Kube.Client.Create(ctx, &policy, client.FieldValidation("Strict"))).To(MatchError(ContainSubstring(cause)))
-	}, policytest.Invalid())
+	}, policytest.Invalid(), policytest.InvalidGuards())
 })
 
 var _ = Describe("The API", func() {

@@ -24,6 +24,7 @@ var _ = It("gives Prometheus data for every query of the dashboard", func() {
 	further := Apply("", `limit: 900, unit: MiB, period: 1s, lockout: 1s, enforceWhen: {storageAbove: 6Gi}, `+
 		`matchConditions: [{name: any, expression: "true"}], `+InNamespace(ns))
 	Grant(further, "namespaces: ["+ns+"], limit: 976, "+ForAnHour())
+	ApplyGuard("")
 	StartTraffic(User(ns, "dev"))
 	stray := CallerOf(replica)
 	stray.Path = "/"

@@ -27,12 +27,8 @@ var _ = Describe("With an etcd of 128 MiB,", Label("slow"), Serial, Ordered, Con
 	etcdSize := func() int { return int(APIServerMetric("apiserver_storage_size_bytes")) }
 
 	BeforeAll(func() {
-		shared, small := Kube.Cluster, Must(cluster.Start(nil, fmt.Sprint("quota-backend-bytes=", 128<<20)))
-		Kube.Cluster, small.Launch = small, launch
-		DeferCleanup(func() error {
-			Kube.Cluster, Kube.Replicas = shared, nil
-			return small.Stop()
-		})
+		UseOwnCluster(128 << 20)
+		Kube.Launch = launch
 		Running(FailClosed)
 		tenant := func(name string) *cluster.Writer {
 			ns := LabelledNamespace(map[string]string{"tier": "tenant", "tenant": name})

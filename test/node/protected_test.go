@@ -59,14 +59,14 @@ func banMachinery() v1alpha1.PolicySpec {
 	return spec
 }
 
-// lead runs for leader in kube-system as the control plane's programs do, which
+// lead runs for leader as the control plane's programs do, which
 // here run without an election. It returns whether the first term still lasts.
-func lead(name string) (leading func() bool) {
+func lead(namespace, name string) (leading func() bool) {
 	GinkgoHelper()
 	var inOffice atomic.Bool
 	elector := must(leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock: &resourcelock.LeaseLock{
-			LeaseMeta:  metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: name},
+			LeaseMeta:  metav1.ObjectMeta{Namespace: namespace, Name: name},
 			Client:     kube.Core.CoordinationV1(),
 			LockConfig: resourcelock.ResourceLockConfig{Identity: name},
 		},
@@ -83,6 +83,37 @@ func lead(name string) (leading func() bool) {
 	return inOffice.Load
 }
 
+func onlyReadyPod(ctx context.Context) corev1.Pod {
+	GinkgoHelper()
+	Eventually(ctx, sluicePods).Should(ConsistOf(haveContainer(HaveField("Ready", true))))
+	return must(sluicePods(ctx))[0]
+}
+
+func replacePod(ctx context.Context, pod corev1.Pod) {
+	GinkgoHelper()
+	Expect(kube.Client.Delete(ctx, &pod, client.GracePeriodSeconds(1))).To(Succeed())
+	Eventually(ctx, sluicePods).Should(ConsistOf(beAReadySuccessorOf(pod)))
+}
+
+func expectNodeAlive(ctx context.Context) {
+	GinkgoHelper()
+	since := time.Now()
+	Eventually(ctx, func(ctx context.Context) time.Time {
+		return must(kube.Core.CoordinationV1().Leases(corev1.NamespaceNodeLease).Get(ctx, node.Name, metav1.GetOptions{})).Spec.RenewTime.Time
+	}).WithTimeout(15*time.Second).Should(BeTemporally(">", since), "the kubelet renews its Lease every 10s")
+
+	// The kubelet writes its status only every five minutes, unless it finds that status wrong.
+	Expect(kube.Core.CoreV1().RESTClient().Patch(types.MergePatchType).Resource("nodes").Name(node.Name).SubResource("status").
+		SetHeader("Impersonate-User", "system:node:"+node.Name).SetHeader("Impersonate-Group", "system:nodes").
+		Body([]byte(`{"status":{"nodeInfo":{"osImage":"wrong"}}}`)).Do(ctx).Error()).To(Succeed())
+	Eventually(ctx, func(ctx context.Context) (*corev1.Node, error) {
+		return kube.Core.CoreV1().Nodes().Get(ctx, node.Name, metav1.GetOptions{})
+	}).Should(And(
+		HaveField("Status.NodeInfo.OSImage", Not(Equal("wrong"))),
+		HaveField("Status.Conditions", ContainElement(And(HaveField("Type", corev1.NodeReady), HaveField("Status", corev1.ConditionTrue)))),
+		HaveField("Spec.Taints", BeEmpty())))
+}
+
 var _ = Describe("Under the harshest policies with includeProtected, failing closed,", Ordered, func() {
 	var policies []*v1alpha1.ClusterRateLimitPolicy
 
@@ -94,40 +125,12 @@ var _ = Describe("Under the harshest policies with includeProtected, failing clo
 		}
 	}
 	beRefusedAsProtected := MatchError(ContainSubstring(`"protected.sluice.dev" denied`))
-	onlyPod := func(ctx context.Context) corev1.Pod {
-		GinkgoHelper()
-		Eventually(ctx, sluicePods).Should(ConsistOf(haveContainer(HaveField("Ready", true))))
-		return must(sluicePods(ctx))[0]
-	}
 	freeze := func(ctx context.Context) corev1.Pod {
 		GinkgoHelper()
-		pod := onlyPod(ctx)
+		pod := onlyReadyPod(ctx)
 		must(kube.Exec(ctx, "kill", "-STOP", must(kube.PID(&pod))))
 		Expect(createIn(metav1.NamespaceDefault)(ctx)).To(MatchError(ContainSubstring(`failed calling webhook "limit.sluice.dev"`)))
 		return pod
-	}
-	replace := func(ctx context.Context, pod corev1.Pod) {
-		GinkgoHelper()
-		Expect(kube.Client.Delete(ctx, &pod, client.GracePeriodSeconds(1))).To(Succeed())
-		Eventually(ctx, sluicePods).Should(ConsistOf(beAReadySuccessorOf(pod)))
-	}
-	expectNodeAlive := func(ctx context.Context) {
-		GinkgoHelper()
-		since := time.Now()
-		Eventually(ctx, func(ctx context.Context) time.Time {
-			return must(kube.Core.CoordinationV1().Leases(corev1.NamespaceNodeLease).Get(ctx, node.Name, metav1.GetOptions{})).Spec.RenewTime.Time
-		}).WithTimeout(15*time.Second).Should(BeTemporally(">", since), "the kubelet renews its Lease every 10s")
-
-		// The kubelet writes its status only every five minutes, unless it finds that status wrong.
-		Expect(kube.Core.CoreV1().RESTClient().Patch(types.MergePatchType).Resource("nodes").Name(node.Name).SubResource("status").
-			SetHeader("Impersonate-User", "system:node:"+node.Name).SetHeader("Impersonate-Group", "system:nodes").
-			Body([]byte(`{"status":{"nodeInfo":{"osImage":"wrong"}}}`)).Do(ctx).Error()).To(Succeed())
-		Eventually(ctx, func(ctx context.Context) (*corev1.Node, error) {
-			return kube.Core.CoreV1().Nodes().Get(ctx, node.Name, metav1.GetOptions{})
-		}).Should(And(
-			HaveField("Status.NodeInfo.OSImage", Not(Equal("wrong"))),
-			HaveField("Status.Conditions", ContainElement(And(HaveField("Type", corev1.NodeReady), HaveField("Status", corev1.ConditionTrue)))),
-			HaveField("Spec.Taints", BeEmpty())))
 	}
 
 	BeforeAll(func(ctx context.Context) {
@@ -143,20 +146,20 @@ var _ = Describe("Under the harshest policies with includeProtected, failing clo
 	})
 
 	It("the node stays Ready, a leader is elected and stays, and Sluice restarts", func(ctx context.Context) {
-		leading := lead("while-answering")
+		leading := lead(metav1.NamespaceSystem, "while-answering")
 		expectNodeAlive(ctx)
-		replace(ctx, onlyPod(ctx))
+		replacePod(ctx, onlyReadyPod(ctx))
 		Eventually(ctx, createIn(metav1.NamespaceSystem)).Should(beRefusedAsProtected)
 		Expect(leading()).To(BeTrue())
 	})
 
 	It("all of that holds while Sluice is frozen", func(ctx context.Context) {
 		frozen := freeze(ctx)
-		leading := lead("while-frozen")
+		leading := lead(metav1.NamespaceSystem, "while-frozen")
 		Expect(createIn(metav1.NamespaceSystem)(ctx)).To(Succeed(), "a protected write fails open")
 		expectNodeAlive(ctx)
 		Expect(current(&frozen)(ctx)).To(haveContainer(HaveField("RestartCount", BeZero())), "Sluice must have been frozen all along")
-		replace(ctx, frozen)
+		replacePod(ctx, frozen)
 		Eventually(ctx, createIn(metav1.NamespaceSystem)).Should(beRefusedAsProtected)
 		Expect(leading()).To(BeTrue())
 	})

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"encoding/base64"
 	"fmt"
 	"net/http"
 	"strings"
@@ -20,16 +21,27 @@ func (c *Cluster) SetEtcdFull(full bool) error {
 	return c.askEtcd("v3/maintenance/alarm", fmt.Sprintf(`{"action":%q,"alarm":"NOSPACE","memberID":"1"}`, action))
 }
 
-// ShrinkEtcd drops every old revision, and defragments etcd's file.
-func (c *Cluster) ShrinkEtcd(ctx context.Context) error {
-	latest, err := c.Core.CoreV1().Namespaces().List(ctx, metav1.ListOptions{})
+// CompactEtcd drops every old revision.
+func (c *Cluster) CompactEtcd(ctx context.Context) error {
+	latest, err := c.Core.CoreV1().Namespaces().List(ctx, metav1.ListOptions{Limit: 1})
 	if err != nil {
 		return err
 	}
-	if err := c.askEtcd("v3/kv/compaction", fmt.Sprintf(`{"revision":%q,"physical":true}`, latest.ResourceVersion)); err != nil {
+	return c.askEtcd("v3/kv/compaction", fmt.Sprintf(`{"revision":%q,"physical":true}`, latest.ResourceVersion))
+}
+
+// ShrinkEtcd drops every old revision, and defragments etcd's file.
+func (c *Cluster) ShrinkEtcd(ctx context.Context) error {
+	if err := c.CompactEtcd(ctx); err != nil {
 		return err
 	}
 	return c.askEtcd("v3/maintenance/defragment", "{}")
+}
+
+// DeleteFromEtcd deletes every key that starts with a prefix.
+func (c *Cluster) DeleteFromEtcd(prefix string) error {
+	encode := base64.StdEncoding.EncodeToString
+	return c.askEtcd("v3/kv/deleterange", fmt.Sprintf(`{"key":%q,"range_end":%q}`, encode([]byte(prefix)), encode([]byte(prefix+"\xff"))))
 }
 
 func (c *Cluster) askEtcd(path, body string) error {

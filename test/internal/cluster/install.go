@@ -68,8 +68,11 @@ func (c *Cluster) AwaitReady(ctx context.Context, policy client.Object) error {
 	})
 }
 
-// StatusOf returns the status of a policy of either kind.
+// StatusOf returns the status of a policy of either kind, or what the storage guard has of one.
 func StatusOf(policy client.Object) *v1alpha1.PolicyStatus {
+	if guard, ok := policy.(*v1alpha1.StorageGuard); ok {
+		return &v1alpha1.PolicyStatus{Conditions: guard.Status.Conditions, Throttled: guard.Status.Throttled, TopThrottled: guard.Status.TopThrottled}
+	}
 	if namespaced, ok := policy.(*v1alpha1.RateLimitPolicy); ok {
 		return &namespaced.Status
 	}

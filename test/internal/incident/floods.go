@@ -27,12 +27,13 @@ func createConfigMaps(_ context.Context, s *scene) (attempt, error) {
 	}, nil
 }
 
+const ownedPod = `{"metadata":{"name":%q,"ownerReferences":[{"apiVersion":"v1","kind":"ConfigMap","name":%q,"uid":%q,"controller":true}]},
+	"spec":{"containers":[{"name":"main","image":"example.invalid/main"}]}}`
+
 func replacePods(ctx context.Context, s *scene) (attempt, error) {
 	owner := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: "owner"}}
-	const pod = `{"metadata":{"name":%q,"ownerReferences":[{"apiVersion":"v1","kind":"ConfigMap","name":"owner","uid":%q,"controller":true}]},
-		"spec":{"containers":[{"name":"main","image":"example.invalid/main"}]}}`
 	return func(ctx context.Context, number int) error {
-		if err := s.runaway.create(ctx, s.core("pods"), pod, s.name(number), owner.UID); err != nil {
+		if err := s.runaway.create(ctx, s.core("pods"), ownedPod, s.name(number), owner.Name, owner.UID); err != nil {
 			return err
 		}
 		return s.runaway.delete(ctx, s.core("pods/"+s.name(number)))
@@ -42,8 +43,8 @@ func replacePods(ctx context.Context, s *scene) (attempt, error) {
 func sendEvents(_ context.Context, s *scene) (attempt, error) {
 	const event = `{"metadata":{"name":%q},"involvedObject":{"kind":"Pod","namespace":%q,"name":"web"},"reason":"BackOff","type":"Warning"}`
 	return func(ctx context.Context, number int) error {
-		return s.runaway.create(ctx, s.core("events"), event, s.name(number), s.namespace)
-	}, s.runAs("system:node:"+s.namespace, "system:nodes")
+		return s.as("system:node:"+s.namespace, "system:nodes").create(ctx, s.core("events"), event, s.name(number), s.namespace)
+	}, nil
 }
 
 func requestCertificates(_ context.Context, s *scene) (attempt, error) {
@@ -59,6 +60,6 @@ func requestCertificates(_ context.Context, s *scene) (attempt, error) {
 	request := base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: der}))
 	const object = `{"metadata":{"name":%q,"labels":{%q:""}},"spec":{"request":%q,"signerName":"example.com/nodes","usages":["server auth"]}}`
 	return func(ctx context.Context, number int) error {
-		return s.runaway.create(ctx, "/apis/certificates.k8s.io/v1/certificatesigningrequests", object, s.name(number), Label, request)
-	}, s.runAs(node, "system:nodes")
+		return s.as(node, "system:nodes").create(ctx, "/apis/certificates.k8s.io/v1/certificatesigningrequests", object, s.name(number), Label, request)
+	}, nil
 }

@@ -1,5 +1,5 @@
-// Package incident replays the accidents that the starting policies are for. The
-// drill and the end-to-end specs share them.
+// Package incident replays the accidents that the starting policies are for, and the
+// ordinary work that they must let pass. The drill and the end-to-end specs share them.
 package incident
 
 import (
@@ -15,11 +15,11 @@ import (
 	"sluice.dev/sluice/test/internal/cluster"
 )
 
-// An Incident is one writer that repeats one kind of write.
+// An Incident is one kind of write, repeated.
 type Incident struct {
 	Name string
 
-	// Policy names the starting policy that holds the incident.
+	// Policy names the starting policy that holds the incident. It is empty for the storage guard, and for ordinary work.
 	Policy string
 
 	prepare func(context.Context, *scene) (attempt, error)
@@ -29,10 +29,12 @@ type Incident struct {
 type attempt func(ctx context.Context, number int) error
 
 // Bounds say how hard an incident is replayed. It ends at whichever of Attempts,
-// Time and Refusals comes first. Refusals may be zero, for no such bound.
+// Time, Refusals and Stalled comes first. The last two may be zero, for no such bound.
 type Bounds struct {
 	Clients, Attempts, Refusals int
 	Time                        time.Duration
+	// Stalled is for how long no write has passed.
+	Stalled time.Duration
 }
 
 // A Result says what became of the attempts of an incident.
@@ -67,13 +69,14 @@ func Repeat(ctx context.Context, bounds Bounds, write func(ctx context.Context, 
 		next    atomic.Int64
 		clients sync.WaitGroup
 	)
+	lastPassed := time.Now()
 	// record reports whether the client should go on.
 	record := func(err error) bool {
 		mu.Lock()
 		defer mu.Unlock()
 		switch {
 		case err == nil:
-			result.Passed++
+			result.Passed, lastPassed = result.Passed+1, time.Now()
 		case ctx.Err() != nil:
 			return false
 		case apierrors.IsTooManyRequests(err) && strings.Contains(err.Error(), "sluice.dev"):
@@ -81,7 +84,7 @@ func Repeat(ctx context.Context, bounds Bounds, write func(ctx context.Context, 
 		default:
 			result.Failed, result.Failure = result.Failed+1, err
 		}
-		return bounds.Refusals == 0 || result.Refused < bounds.Refusals
+		return (bounds.Refusals == 0 || result.Refused < bounds.Refusals) && (bounds.Stalled == 0 || time.Since(lastPassed) < bounds.Stalled)
 	}
 
 	began := time.Now()

@@ -2,6 +2,7 @@ package incident
 
 import (
 	"context"
+	"net/http"
 	"strconv"
 	"strings"
 
@@ -14,10 +15,9 @@ const LargeObject = 1_000_000
 
 // The loops of updates.
 var (
-	HotObject   = Incident{"A controller updates one object", "hot-object", rewrite(1, 10)}
-	HotLease    = Incident{"A client renews one Lease", "hot-lease", renewLease}
-	RewriteOne  = Incident{"An account rewrites a 1 MB object", "object-bytes", rewrite(1, LargeObject)}
-	RewriteMany = Incident{"An account rewrites 16 objects of 1 MB", "bytes", rewrite(16, LargeObject)}
+	HotObject  = Incident{"A controller updates one object", "hot-object", rewrite(1, 10)}
+	HotLease   = Incident{"A client renews one Lease", "hot-lease", renewLease}
+	RewriteOne = Incident{"An account rewrites a 1 MB object", "object-bytes", rewrite(1, LargeObject)}
 )
 
 // rewrite updates some ConfigMaps of a size in turn.
@@ -38,8 +38,8 @@ func rewrite(objects, size int) func(context.Context, *scene) (attempt, error) {
 		// An update in protobuf is the fastest way to store a large object.
 		return func(ctx context.Context, number int) error {
 			next := version(objects + number)
-			return s.runaway.client.Put().UseProtobufAsDefault().Namespace(s.namespace).Resource("configmaps").Name(next.Name).
-				Body(next).MaxRetries(0).Do(ctx).Error()
+			return s.runaway.request(http.MethodPut).UseProtobufAsDefault().Namespace(s.namespace).Resource("configmaps").Name(next.Name).
+				Body(next).Do(ctx).Error()
 		}, nil
 	}
 }

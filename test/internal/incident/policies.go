@@ -3,6 +3,7 @@ package incident
 import (
 	"context"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"sluice.dev/sluice/api/v1alpha1"
@@ -13,7 +14,7 @@ import (
 const PoliciesRelease = "sluice-policies"
 
 // EnforcePolicies installs or upgrades the starting policies in Enforce mode, with
-// some further values. It returns them once all are Ready.
+// some further values. It returns them once all are Ready, and the storage guard too.
 func EnforcePolicies(ctx context.Context, c *cluster.Cluster, values ...string) ([]v1alpha1.ClusterRateLimitPolicy, error) {
 	args := []string{"upgrade", "--install", PoliciesRelease, "charts/sluice-policies", "--namespace", cluster.Namespace, "--set", "mode=Enforce"}
 	for _, value := range values {
@@ -31,5 +32,5 @@ func EnforcePolicies(ctx context.Context, c *cluster.Cluster, values ...string) 
 			return nil, err
 		}
 	}
-	return policies.Items, nil
+	return policies.Items, c.AwaitReady(ctx, &v1alpha1.StorageGuard{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.StorageGuardName}})
 }

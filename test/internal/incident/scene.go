@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"sluice.dev/sluice/test/internal/cluster"
@@ -31,20 +30,29 @@ func newScene(ctx context.Context, c *cluster.Cluster, attempts int) (*scene, er
 	if err := c.Client.Create(ctx, namespace); err != nil {
 		return nil, err
 	}
-	s := &scene{cluster: c, namespace: namespace.Name, attempts: attempts, admin: api{c.Core.CoreV1().RESTClient()}}
-	return s, s.runAs("system:serviceaccount:" + s.namespace + ":runaway")
+	s := &scene{cluster: c, namespace: namespace.Name, attempts: attempts, admin: api{client: c.Core.CoreV1().RESTClient()}}
+	s.runaway = s.account(s.namespace, "runaway")
+	return s, nil
 }
 
-// runAs makes the runaway a user who may do anything.
-func (s *scene) runAs(user string, groups ...string) error {
-	config := rest.CopyConfig(s.cluster.Config)
-	config.Impersonate = rest.ImpersonationConfig{UserName: user, Groups: append(groups, "system:masters")}
-	config.WarningHandler = rest.NoWarnings{}
-	clients, err := kubernetes.NewForConfig(config)
-	if err == nil {
-		s.runaway = api{clients.CoreV1().RESTClient()}
+// as returns a user who may do anything.
+func (s *scene) as(user string, groups ...string) api {
+	return api{s.admin.client, user, append(groups, "system:masters")}
+}
+
+func (s *scene) account(namespace, name string) api {
+	return s.as("system:serviceaccount:" + namespace + ":" + name)
+}
+
+// namespaces makes some more, and returns their names.
+func (s *scene) namespaces(ctx context.Context, count int) (names []string, _ error) {
+	for number := range count {
+		names = append(names, s.name(number))
+		if err := s.admin.create(ctx, "/api/v1/namespaces", `{"metadata":{"name":%q}}`, s.name(number)); err != nil {
+			return nil, err
+		}
 	}
-	return err
+	return names, nil
 }
 
 // core returns the path of a core resource in the scene's namespace.
@@ -57,7 +65,20 @@ func (s *scene) name(number int) string { return fmt.Sprint(s.namespace, "-", nu
 
 // An api sends JSON as it is given, and decodes no object, so that the client
 // takes little of the processor from the servers. It does not retry a refusal.
-type api struct{ client rest.Interface }
+type api struct {
+	client rest.Interface
+	// user is empty for the administrator.
+	user   string
+	groups []string
+}
+
+func (a api) request(method string) *rest.Request {
+	request := a.client.Verb(method).MaxRetries(0).WarningHandler(rest.NoWarnings{})
+	if a.user != "" {
+		request.SetHeader("Impersonate-User", a.user).SetHeader("Impersonate-Group", a.groups...)
+	}
+	return request
+}
 
 func (a api) create(ctx context.Context, path, format string, args ...any) error {
 	return a.send(ctx, http.MethodPost, path, "application/json", fmt.Appendf(nil, format, args...))
@@ -73,5 +94,5 @@ func (a api) delete(ctx context.Context, path string) error {
 }
 
 func (a api) send(ctx context.Context, method, path, contentType string, body []byte) error {
-	return a.client.Verb(method).AbsPath(path).SetHeader("Content-Type", contentType).Body(body).MaxRetries(0).Do(ctx).Error()
+	return a.request(method).AbsPath(path).SetHeader("Content-Type", contentType).Body(body).Do(ctx).Error()
 }
