@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -82,9 +83,16 @@ func flipScale(ctx context.Context, s *scene) (attempt, error) {
 			return nil, err
 		}
 	}
+	// A write that repeats the present number would store nothing.
+	var replicas [2]atomic.Int32
 	return func(ctx context.Context, number int) error {
-		return s.as("dev").send(ctx, http.MethodPatch, fmt.Sprintf("%s/app-%d/scale", path, number%2), "application/merge-patch+json",
-			fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, (number/2+1)%2))
+		next := 1 - replicas[number%2].Load()
+		err := s.as("dev").send(ctx, http.MethodPatch, fmt.Sprintf("%s/app-%d/scale", path, number%2), "application/merge-patch+json",
+			fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, next))
+		if err == nil {
+			replicas[number%2].Store(next)
+		}
+		return err
 	}, nil
 }
 
