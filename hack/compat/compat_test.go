@@ -175,6 +175,13 @@ var _ = Describe("The command", func() {
 				To(MatchError("this tree breaks the release: command line: sluice serve --max-delay: removed"))
 		})
 
+		It("takes a pattern for the breaks that it matches, and for no others", func() {
+			tree := edited("9443", "1", "--max-delay", "--max-hold")
+			list := fmt.Sprintf(`[{break: "chart values: sluice/* .webhook.*", step: %q}]`, step)
+			Expect(os.WriteFile(filepath.Join(tree, intendedBreaksFile), []byte(list), 0o600)).To(Succeed())
+			Expect(run(&out, release, tree)).To(MatchError("this tree breaks the release: command line: sluice serve --max-delay: removed"))
+		})
+
 		It("fails an entry that is no break", func() {
 			Expect(run(&out, release, listing(step, "longest hold", "longest delay"))).To(MatchError(ContainSubstring("not a break of this tree")))
 		})

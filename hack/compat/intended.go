@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,7 +18,7 @@ const (
 
 // An intendedBreak is a break that is made on purpose.
 type intendedBreak struct {
-	// Break is the line that reports it.
+	// Break is the line that reports it, or a pattern for several lines, as for path.Match.
 	Break string
 	// Step is the text in the changelog that tells users what to do.
 	Step string
@@ -38,8 +39,11 @@ func checkIntended(found []string, current string) error {
 	var failures []error
 	var excused []string
 	for _, b := range intended {
-		excused = append(excused, b.Break)
-		if !slices.Contains(found, b.Break) {
+		covered := slices.DeleteFunc(slices.Clone(found), func(line string) bool {
+			matches, _ := path.Match(b.Break, line) // a line need not be a valid pattern
+			return !matches && line != b.Break
+		})
+		if excused = append(excused, covered...); len(covered) == 0 {
 			failures = append(failures, fmt.Errorf("%s lists %q, which is not a break of this tree", intendedBreaksFile, b.Break))
 		}
 		if step := oneLine(b.Step); step == "" || !strings.Contains(changes, step) {
