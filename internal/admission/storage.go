@@ -3,7 +3,6 @@ package admission
 import (
 	"cmp"
 	"context"
-	"time"
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/exemption"
@@ -47,7 +46,7 @@ func (d *Decider) settleGuarded(ctx context.Context, guard *policy.Policy, w *po
 }
 
 func (d *Decider) storageCharge(guard *policy.Policy, w *policy.Write, verdict storageguard.Verdict) Charge {
-	return Charge{Match: guard.Match(w, d.NamespaceLabels), Verdict: limiter.Verdict{Wait: cmp.Or(verdict.Wait, time.Duration(limiter.Never))}, storage: &verdict}
+	return Charge{Match: guard.Match(w, d.NamespaceLabels), Verdict: limiter.Verdict{Wait: cmp.Or(verdict.Wait, limiter.Never)}, storage: &verdict}
 }
 
 // effectOf returns what a write does to etcd. It reports false if the guard, which may be

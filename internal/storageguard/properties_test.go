@@ -1,8 +1,10 @@
 package storageguard_test
 
 import (
-	"flag"
+	"cmp"
 	"fmt"
+	"os"
+	"strconv"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -12,10 +14,11 @@ import (
 	"sluice.dev/sluice/internal/storageguard"
 )
 
-var seeds = flag.Uint64("seeds", 4, "how many clusters to draw for each property")
-
+// forEachSeed draws four clusters, or as many as the environment variable SEEDS says.
 func forEachSeed(property func(seed uint64)) {
-	for seed := range *seeds {
+	seeds, err := strconv.ParseUint(cmp.Or(os.Getenv("SEEDS"), "4"), 10, 64)
+	Expect(err).NotTo(HaveOccurred())
+	for seed := range seeds {
 		By(fmt.Sprint("seed ", seed))
 		property(seed)
 	}
@@ -68,7 +71,7 @@ var _ = Describe("Over weeks of floods, leaks, restores and steady controllers",
 		forEachSeed(func(seed uint64) {
 			s := drawCluster(seed)
 			s.lost = 0
-			s.add(bystander(), s.drawClient(), s.drawClient(), flood("flood"))
+			s.add(bystander(), s.drawClient(), s.drawClient(), flood())
 			s.run(2 * time.Hour)
 			state, changes := s.report().State, 0
 			s.onReading = func(*replica) {
@@ -84,7 +87,7 @@ var _ = Describe("Over weeks of floods, leaks, restores and steady controllers",
 
 	It("fifty clean-ups under a flood that never ends do not ratchet the file up", func() {
 		forEachSeed(func(seed uint64) {
-			s, flooder := simulate(seed, 1), flood("flood")
+			s, flooder := simulate(seed, 1), flood()
 			s.countsOnly = seed%2 == 1
 			s.add(bystander(), flooder)
 			s.run(time.Hour)
@@ -100,7 +103,7 @@ var _ = Describe("Over weeks of floods, leaks, restores and steady controllers",
 
 	It("a flood that never ends stops growing the file", func() {
 		forEachSeed(func(seed uint64) {
-			s, flooder := drawCluster(seed), flood("flood")
+			s, flooder := drawCluster(seed), flood()
 			flooder.size, flooder.accounts = pick(s, 15_000, 900_000), pick(s, 1, 200)
 			s.add(bystander(), flooder)
 			s.run(day)

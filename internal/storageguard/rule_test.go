@@ -29,7 +29,7 @@ var _ = Describe("The rule", func() {
 	// filled returns a flood that has been stopped at the guard's limit.
 	filled := func() *client {
 		GinkgoHelper()
-		flooder := flood("flood")
+		flooder := flood()
 		s.add(flooder)
 		s.run(time.Hour)
 		Expect(s.report().State).To(Equal(v1alpha1.StorageRationing))
@@ -195,7 +195,8 @@ var _ = Describe("The rule", func() {
 		r, start := s.replicas[0], s.now
 		admitted := func(at time.Time, replaced int) (bytes int) {
 			w := &storageguard.Write{At: at, Writer: fmt.Sprint(at), Resource: "secrets", Stored: 900_000, Replaced: replaced}
-			for ; bytes < 2*quota && r.Admit(w).Cause == ""; bytes += w.Stored {
+			for bytes < 2*quota && r.Admit(w).Cause == "" {
+				bytes += w.Stored
 			}
 			return bytes
 		}

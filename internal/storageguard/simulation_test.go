@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -49,8 +50,8 @@ type client struct {
 	refused map[storageguard.Cause]int
 }
 
-func flood(name string) *client {
-	return &client{name: name, resource: "secrets", size: 900_000, rate: floodRate}
+func flood() *client {
+	return &client{name: "flood", resource: "secrets", size: 900_000, rate: floodRate}
 }
 
 // bystander updates one small object every half minute.
@@ -128,12 +129,12 @@ func (s *simulation) fullness() float64 { return float64(s.etcd.Size()) / quota 
 func (s *simulation) report() storageguard.Report { return s.replicas[0].Report(s.now) }
 
 func (s *simulation) String() string {
-	text := fmt.Sprintf("at %v, %d replicas, files of %v, %d in use, counts only: %v, latency %v, lost %v\n%+v",
-		s.now, len(s.replicas), s.etcd.Members, s.etcd.Used, s.countsOnly, s.latency, s.lost, s.report())
+	lines := []string{fmt.Sprintf("at %v, %d replicas, files of %v, %d in use, counts only: %v, latency %v, lost %v\n%+v",
+		s.now, len(s.replicas), s.etcd.Members, s.etcd.Used, s.countsOnly, s.latency, s.lost, s.report())}
 	for _, c := range s.clients {
-		text += fmt.Sprintf("\n%+v", *c)
+		lines = append(lines, fmt.Sprintf("%+v", *c))
 	}
-	return text
+	return strings.Join(lines, "\n")
 }
 
 func (s *simulation) run(span time.Duration) {

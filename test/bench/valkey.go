@@ -13,8 +13,8 @@ import (
 
 	"github.com/go-redis/redis_rate/v10"
 	"github.com/redis/go-redis/v9"
-	"k8s.io/utils/clock"
 	"golang.org/x/sync/errgroup"
+	"k8s.io/utils/clock"
 
 	"sluice.dev/sluice/internal/counts"
 	"sluice.dev/sluice/internal/testkit/healthtest"
