@@ -67,6 +67,9 @@ func storedResources(reports []storageguard.ResourceReport) (resources []v1alpha
 // reportIn returns as much of a report as a new replica resumes from.
 func reportIn(stored *v1alpha1.StorageFigures) *storageguard.Report {
 	report := &storageguard.Report{Ratio: float64(max(0, stored.OverheadPercent)) / 100}
+	if used, err := resource.ParseQuantity(stored.Used); err == nil && stored.ReadTime != nil {
+		report.Used, report.ReadAt = used.Value(), stored.ReadTime.Time
+	}
 	for _, r := range stored.LargestResources {
 		if size, err := resource.ParseQuantity(r.Size); err == nil {
 			report.Resources = append(report.Resources, storageguard.ResourceReport{Name: r.Resource, Objects: r.Objects, Bytes: size.Value()})

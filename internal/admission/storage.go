@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/exemption"
 	"sluice.dev/sluice/internal/pacing"
@@ -67,7 +69,9 @@ func effectOf(guard *policy.Policy, table *exemption.Table, w *policy.Write, rea
 
 	isLease := w.Resource == policy.Resource{Group: "coordination.k8s.io", Name: "leases"}
 	switch {
-	case freesRoom(w, &e) || guard.ExcludedSubjects.Name(w):
+	case guard.ExcludedSubjects.Name(w):
+		e.Class = storageguard.Excluded
+	case freesRoom(w, &e):
 		e.Class = storageguard.CleanUp
 	case isLease && w.Operation == v1alpha1.OperationUpdate && e.Stored <= ordinaryLease:
 		e.Class = storageguard.Renewal
@@ -77,21 +81,23 @@ func effectOf(guard *policy.Policy, table *exemption.Table, w *policy.Write, rea
 	return e, true
 }
 
-// measure sets the sizes of an effect, and reports false if the write leaves etcd alone.
+// measure sets the sizes of an effect, and reports false if the write stores nothing that it could store again.
 func measure(w *policy.Write, e *storageguard.Write) bool {
 	object, old := w.Object, w.OldObject
 	switch subresource := w.Resource.Subresource; {
-	case w.Operation == v1alpha1.OperationConnect, subresource == "token":
+	case w.Operation == v1alpha1.OperationConnect, subresource == "token", w.Eviction != nil && !w.Eviction.Propagates:
 		return false
 	case subresource == "scale", w.Operation == v1alpha1.OperationCreate && subresource != "":
-		e.Guessed = true // etcd stores the whole object again, as for an eviction or a binding
+		e.Guessed, e.Scales = true, subresource == "scale" // etcd stores the whole object again, as it does for a binding
 	case w.Operation == v1alpha1.OperationCreate && object != nil:
 		e.Stored, e.Objects = object.Size, 1
 	case old == nil:
 		return false
+	case w.Operation == v1alpha1.OperationUpdate && object != nil && old.Terminating && old.Finalizers > 0 && object.Finalizers == 0 && !old.InGracePeriod:
+		e.Replaced, e.Objects = old.Size, -1 // the object goes with its last finalizer
 	case w.Operation == v1alpha1.OperationUpdate && object != nil:
 		e.Stored, e.Replaced = object.Size, old.Size
-	case w.Rewrites() || old.Finalizers > 0:
+	case w.Rewrites() || old.Finalizers > 0 || w.Propagation == metav1.DeletePropagationForeground || w.Propagation == metav1.DeletePropagationOrphan:
 		e.Stored, e.Replaced = old.Size, old.Size // the object stays for now, and is marked
 		return w.Rewrites() || !old.Terminating
 	case old.Terminating:
@@ -107,8 +113,6 @@ func freesRoom(w *policy.Write, e *storageguard.Write) bool {
 	switch {
 	case w.Operation == v1alpha1.OperationDelete:
 		return !w.Rewrites()
-	case w.Eviction != nil:
-		return !w.Eviction.Propagates
 	case e.Guessed:
 		return false
 	}

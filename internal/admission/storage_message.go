@@ -36,6 +36,9 @@ func (c *Charge) storageMessage() string {
 	case storageguard.TooManyRewrites:
 		text = fmt.Sprintf("the cluster's storage is short of room for old revisions, which may take %s: %s", amount(v.Limit), has("rewritten", "in about ten minutes"))
 		advice = "update less often, and " + retry
+	case storageguard.AwaitingCompaction:
+		text = fmt.Sprintf("the cluster's storage is short: about %s of etcd's %s is in use, and etcd must store this object once more to clean it up", amount(v.Used), amount(v.Limit))
+		advice = "that must wait until etcd has freed old revisions; " + retry
 	case storageguard.TooManyObjects:
 		text = fmt.Sprintf("the cluster has %d %s, and maxObjects is %d: %s", v.Used, resource, v.Limit, has("added", "in about a day"))
 		advice = "delete what you do not need"

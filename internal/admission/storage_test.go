@@ -62,7 +62,8 @@ var _ = Describe("The storage guard", func() {
 		Entry("a large Lease", lease(large)),
 		Entry("a tenant's policy", writes.To("CREATE", "sluice.dev", "ratelimitpolicies")),
 		Entry("a deletion that stores its object again", deletion(&policy.Object{Size: large, Terminating: true, Finalizers: 1}, metav1.DeletePropagationOrphan)),
-		Entry("an update that removes a finalizer and grows", update("pods", 0, 0), writes.Objects(object(large), &policy.Object{Size: 100, Terminating: true, Finalizers: 1})),
+		Entry("an update that removes one of two finalizers and grows", update("pods", 0, 0),
+			writes.Objects(&policy.Object{Size: large, Finalizers: 1}, &policy.Object{Size: 100, Terminating: true, Finalizers: 2})),
 	)
 
 	DescribeTable("as its last resort, still admits", func(changes ...writes.Change) {
@@ -71,8 +72,8 @@ var _ = Describe("The storage guard", func() {
 		Expect(r.within(3, append([]writes.Change{create}, changes...)...)).To(Equal(3))
 	},
 		Entry("a deletion", deletion(object(large), "")),
-		Entry("the first deletion of an object with a finalizer", deletion(&policy.Object{Size: large, Finalizers: 1}, "")),
-		Entry("the removal of a finalizer", update("pods", 0, 0), writes.Objects(object(large), &policy.Object{Size: large, Terminating: true, Finalizers: 1})),
+		Entry("the first deletions of small objects with a finalizer", deletion(&policy.Object{Size: 5000, Finalizers: 1}, "")),
+		Entry("the removal of the last finalizer", update("pods", 0, 0), writes.Objects(object(large), &policy.Object{Size: large, Terminating: true, Finalizers: 1})),
 		Entry("an update that empties an object", update("configmaps", 500, large)),
 		Entry("an eviction", writes.To("CREATE", "", "pods/eviction"), func(w *policy.Write) { w.SetEviction(nil) }),
 		Entry("the renewal of a Lease", lease(700)),
@@ -85,6 +86,30 @@ var _ = Describe("The storage guard", func() {
 		Entry("a write in Sluice's namespace", writes.In("sluice-system"), writes.By("system:apiserver")),
 		Entry("a writer that it excludes", writes.By("backup")),
 	)
+
+	DescribeTable("as its last resort, lets a writer delete one large object that etcd must store again, and then asks it to wait", func(change writes.Change) {
+		given(0.945, stated, noMatch)
+		Expect(r.within(1, change)).To(Equal(1))
+		Expect(r.decide(change).Refusal.Message()).To(ContainSubstring("until etcd has freed old revisions; retry in 5m"))
+	},
+		Entry("for its finalizer", deletion(&policy.Object{Size: large, Finalizers: 1}, "")),
+		Entry("to delete its dependents first", deletion(object(large), metav1.DeletePropagationForeground)),
+	)
+
+	It("takes an object that is scaled again and again to be large, until it has seen it", func() {
+		given(0.1, stated, noMatch)
+		passes := func(count int) (passed int) {
+			for ; passed < count && r.within(1, update("deployments/scale", 300, 300)) == 1; passed++ {
+				r.clock.Step(2 * time.Second)
+				r.Guard.Read(storageguard.Reading{At: r.clock.Now(), Size: quota / 10}, 0)
+			}
+			return passed
+		}
+		Expect(passes(100)).To(BeNumerically("~", 25, 5))
+		r.clock.Step(9 * time.Minute)
+		Expect(r.within(1, update("deployments/status", 3000, 3000))).To(Equal(1))
+		Expect(passes(100)).To(Equal(100))
+	})
 
 	It("refuses a network plugin after any other large writer", func() {
 		given(0.91, stated, noMatch)

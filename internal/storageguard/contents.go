@@ -17,13 +17,13 @@ type Count struct {
 type contents struct {
 	resources map[string]*resource
 	live      lagging
-	// hasSizes is set once the API server has reported the size of a resource.
+	// hasSizes is set if the last report had the size of a resource.
 	hasSizes bool
 
 	rewritten series
 	// deleted is what the guard saw go, and dropped is what the reports no longer have.
-	// They overlap, and neither is complete.
-	deleted, dropped series
+	// They overlap, and neither is complete. shortLived went before any report had it.
+	deleted, dropped, shortLived series
 }
 
 type resource struct {
@@ -44,9 +44,12 @@ func (c *contents) resource(name string) *resource {
 
 // add assumes that every replica sees as much pass as this one does. No report has those bytes.
 func (c *contents) add(w *Write, replicas float64) {
+	gone := max(0, -w.lasting())
+	unreported := min(gone, c.live.unreported)
+	c.shortLived.add(w.At, coarseGrain, replicas*unreported)
+	c.deleted.add(w.At, coarseGrain, replicas*(gone-unreported))
 	c.live.add(w.At, w.lasting())
 	c.rewritten.add(w.At, coarseGrain, replicas*w.passing())
-	c.deleted.add(w.At, coarseGrain, replicas*max(0, -w.lasting()))
 	r := c.resource(w.Resource)
 	r.objects.add(w.At, float64(w.Objects))
 	r.newObjects, r.newBytes = r.newObjects+float64(w.Objects), r.newBytes+w.lasting()
@@ -58,6 +61,7 @@ func (c *contents) report(at time.Time, counts map[string]Count) {
 		return
 	}
 	var total float64
+	c.hasSizes = false
 	for name, count := range counts {
 		c.resource(name)
 		c.hasSizes = c.hasSizes || count.Bytes > 0
@@ -106,5 +110,6 @@ func (c *contents) passing(now time.Time) float64 {
 
 // removed is passing for the objects that were deleted.
 func (c *contents) removed(now time.Time) float64 {
-	return max(c.deleted.since(now.Add(-compactionDelay)), c.dropped.since(now.Add(-compactionDelay)))
+	from := now.Add(-compactionDelay)
+	return c.shortLived.since(from) + max(c.deleted.since(from), c.dropped.since(from))
 }

@@ -11,6 +11,8 @@
 //   - The bound on rewrites shares out, in the same way, what compaction has yet to free.
 //   - The bound on objects does so for the count of one resource.
 //
+// A clean-up meets only the step, and a bound of its own on the objects that it stores again.
+//
 // etcd's file never shrinks, and the API server does not say how much of it is in use.
 // The guard learns that from the objects that the file held when it last grew.
 //

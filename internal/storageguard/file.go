@@ -47,11 +47,15 @@ type file struct {
 	// admitted adds up the worst case of every write, and admittedQuiet that of the quiet ones.
 	admitted, admittedQuiet series
 
+	// largerAt is when a reading was last larger than those before it.
+	largerAt time.Time
+
 	// ratio is how many bytes of the file each byte of the contents takes.
 	ratio float64
 	// grewAt is when the file was last seen to have no free pages, at the size grewTo.
-	grewAt time.Time
-	grewTo float64
+	// obsoleteThen is what it held besides the objects.
+	grewAt               time.Time
+	grewTo, obsoleteThen float64
 	// Up to doubtUntil, what was deleted counts as still being there.
 	doubtUntil time.Time
 	// unexplained is the growth beyond all that the guard has admitted.
@@ -67,6 +71,9 @@ type sizeReading struct {
 func (f *file) size() float64 { return f.largest.size }
 
 func (f *file) isKnown(now time.Time) bool { return f.size() > 0 && now.Sub(f.readAt) <= StaleAfter }
+
+// mayHaveFreePages reports whether there has been a compaction since the file last grew.
+func (f *file) mayHaveFreePages(now time.Time) bool { return now.Sub(f.largerAt) > compactionDelay/2 }
 
 // unverified returns the most that the file can have grown by since it was read.
 func (f *file) unverified() float64 { return f.admitted.total - f.largest.admitted }
@@ -94,6 +101,9 @@ func (f *file) read(reading Reading, s *Settings) {
 		}
 	}
 	f.report(reading.At, reading.Counts)
+	if before > 0 && f.size() > before {
+		f.largerAt = reading.At
+	}
 
 	switch quota := float64(s.Quota); {
 	case len(f.readings) < keptReadings && !f.grewAt.IsZero() && f.size()-float64(reading.Size) > quota/100:
@@ -105,7 +115,7 @@ func (f *file) read(reading Reading, s *Settings) {
 		// This may be a larger member that the last readings have missed, so it does not show that the file is full.
 		f.grewTo = f.size()
 	case f.size() > f.grewTo+quota/1000:
-		f.grewAt, f.grewTo = reading.At, f.size()
+		f.grewAt, f.grewTo, f.obsoleteThen = reading.At, f.size(), 0
 		if f.removed(reading.At) > quota/100 {
 			f.doubtUntil = reading.At.Add(compactionDelay)
 		}
@@ -120,7 +130,8 @@ func (f *file) read(reading Reading, s *Settings) {
 // pages first. It goes on learning until the reports have caught up with that time.
 func (f *file) calibrate(now time.Time) {
 	if now.Sub(f.grewAt) <= reportDelay+time.Minute {
-		f.ratio = f.size() / max(1, f.live.value()+f.passing(now)+f.removed(now))
+		f.obsoleteThen = max(f.obsoleteThen, f.passing(now)+f.removed(now))
+		f.ratio = f.size() / max(1, f.live.value()+f.obsoleteThen)
 	}
 	if f.ratio = min(f.ratio, f.size()/max(1, f.live.reported)); f.hasSizes {
 		f.ratio = min(f.ratio, maxRatio)

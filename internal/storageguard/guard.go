@@ -34,7 +34,7 @@ func (g *Guard) Configure(s Settings, earlier *Report) {
 	defer g.mu.Unlock()
 	if g.main == nil {
 		g.main, g.seed, g.sizes = NewRule(s), maphash.MakeSeed(), map[uint64]int{}
-		g.main.Resume(earlier.Ratio, earlier.Resources)
+		g.main.Resume(earlier)
 	}
 	if g.main.Settings = s; g.events != nil {
 		g.events.Settings = s
@@ -108,13 +108,25 @@ func (g *Guard) admit(w *Write) (_ Verdict, needsReading bool) {
 	}
 	r := g.ruleFor(w)
 	verdict := r.Admit(w)
-	if size := max(w.Stored, w.Replaced); size >= largeObject && !w.Guessed {
-		if len(g.sizes) >= maxSizes {
-			clear(g.sizes)
-		}
-		g.sizes[g.keyOf(w)] = size
-	}
+	g.noteSize(w)
 	return verdict, r.NeedsReading()
+}
+
+// noteSize remembers the size of a large object, and of any that has been scaled. A controller
+// usually answers a write to scale with one that shows the object. Until then it counts as large.
+func (g *Guard) noteSize(w *Write) {
+	key, size := g.keyOf(w), max(w.Stored, w.Replaced)
+	_, isKnown := g.sizes[key]
+	switch {
+	case w.Scales && !isKnown:
+		size = largestObject
+	case w.Guessed, !isKnown && size < largeObject:
+		return
+	}
+	if len(g.sizes) >= maxSizes {
+		clear(g.sizes)
+	}
+	g.sizes[key] = size
 }
 
 // ruleFor also gives a write that does not show its object the last size that was seen.

@@ -25,14 +25,18 @@ func forEachSeed(property func(seed uint64)) {
 }
 
 var _ = Describe("Over weeks of floods, leaks, restores and steady controllers", Label("slow"), func() {
-	It("the file never passes 95%, and a quiet writer is never refused", func() {
+	It("the file never passes 95%, and a quiet writer is refused only as the last resort", func() {
 		highest := 0.0
 		forEachSeed(func(seed uint64) {
 			s, quiet := drawCluster(seed), bystander()
 			s.add(quiet)
+			s.onRefusal = func(c *client, v storageguard.Verdict) {
+				if c == quiet && s.fullness() < 0.92 {
+					Fail(fmt.Sprintf("the quiet writer was refused with %+v\n%s", v, s))
+				}
+			}
 			s.runMix(14 * day)
-			Expect(s.fullness()).To(BeNumerically("<=", 0.95))
-			Expect(quiet.refused).To(BeEmpty(), s.String())
+			Expect(s.fullness()).To(BeNumerically("<=", 0.95), s.String())
 			highest = max(highest, s.fullness())
 		})
 		Expect(highest).To(BeNumerically(">", 0.8), "no mix came near the quota")

@@ -137,10 +137,14 @@ func (r *Rule) Report(now time.Time) Report {
 
 // Resume has a new rule start from what an earlier one had learnt. It would otherwise have
 // to let the file grow again, to learn that there are no free pages.
-func (r *Rule) Resume(ratio float64, resources []ResourceReport) {
-	r.file.ratio = cmp.Or(ratio, 1)
-	for _, known := range resources {
-		resource := r.file.resource(known.Name)
+func (r *Rule) Resume(earlier *Report) {
+	f := &r.file
+	f.ratio = cmp.Or(earlier.Ratio, 1)
+	for _, known := range earlier.Resources {
+		resource := f.resource(known.Name)
 		resource.objects.reported, resource.bytes = float64(known.Objects), float64(known.Bytes)
+		f.live.reported += resource.bytes
 	}
+	// The API server may still have to count the rest.
+	f.live.add(earlier.ReadAt, max(0, float64(earlier.Used)/f.ratio-f.live.reported))
 }

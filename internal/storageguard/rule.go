@@ -15,10 +15,6 @@ const (
 	ceiling = 0.95
 
 	quietShare = 0.001
-	// Rewrites may take passingShare in any compactionDelay. The last fifth of that is for quiet parties.
-	passingShare, busyPassingShare = 0.25, 0.20
-	// renewalShare is more than a party's Leases take in a compactionDelay, unless they are a flood.
-	renewalShare = 0.01
 )
 
 // A resource stops altogether at objectsCeiling times Settings.MaxObjects.
@@ -48,6 +44,8 @@ const (
 	ShortOfRoom     Cause = "shortOfRoom"
 	TooManyRewrites Cause = "tooManyRewrites"
 	TooManyObjects  Cause = "tooManyObjects"
+	// AwaitingCompaction means that a clean-up has stored as many objects again as there is room for.
+	AwaitingCompaction Cause = "awaitingCompaction"
 	// AwaitingReading means that the step is spent.
 	AwaitingReading Cause = "awaitingReading"
 )
@@ -74,6 +72,8 @@ type Rule struct {
 	file  file
 	usage usage
 	trend trend
+	// rewrites has the passing bytes that were held to their bound, and renewals those of Leases that were not.
+	rewrites, renewals series
 
 	// These are the last times at which each state was called for.
 	rationingAt, fullAt time.Time
@@ -97,11 +97,6 @@ func (r *Rule) Read(reading Reading) {
 	}
 }
 
-// NeedsReading reports whether half of the step is spent.
-func (r *Rule) NeedsReading() bool {
-	return r.Enforce && r.file.size() > 0 && !r.quotaIsWrong() && r.file.unverified() >= r.step(math.Inf(1))/2
-}
-
 // Peek returns the verdict that a write would get, and changes nothing.
 func (r *Rule) Peek(w *Write) Verdict {
 	p := r.usage.partiesOf(w)
@@ -117,6 +112,7 @@ func (r *Rule) Admit(w *Write) Verdict {
 	}
 	isStored := verdict.Cause == "" || !r.Enforce
 	if isStored {
+		r.countRewrite(w, &p)
 		r.file.add(w, r.isQuiet(w, &p), &r.Settings)
 	}
 	r.usage.update(&p, w.At, func(u *use) {
@@ -142,9 +138,11 @@ func (r *Rule) quotaIsWrong() bool {
 }
 
 func (r *Rule) judge(w *Write, p *parties) Verdict {
-	quota := float64(r.Quota)
-	if w.Class == CleanUp || w.Class == Renewal && p.most(rewrittenBy) < renewalShare*quota {
+	switch {
+	case w.Class == Excluded || r.isFreeRenewal(w, p):
 		return Verdict{}
+	case w.Class == CleanUp:
+		return r.checkCleanUp(w, p)
 	}
 	if verdict := r.checkObjects(w, p); verdict.Cause != "" || r.quotaIsWrong() {
 		return verdict
@@ -154,19 +152,29 @@ func (r *Rule) judge(w *Write, p *parties) Verdict {
 	}
 
 	weight := weightOf(w, p)
-	if r.Assumed && weight <= quietShare*quota {
+	if r.Assumed && weight <= quietShare*float64(r.Quota) {
 		return Verdict{}
 	}
 	// A party that is being refused would be the first to try pages that are not free yet.
 	cautious := float64(w.At.Unix())-p.most(refusedAtOf) < compactionDelay.Seconds()
-	used := r.file.used(w.At, cautious)
-	switch {
-	case weight >= r.share(used+w.stored()):
+	if used := r.file.used(w.At, cautious); weight >= r.share(used+w.stored()) {
 		return r.refuse(Verdict{Cause: ShortOfRoom, Used: int64(used), Limit: r.Quota}, p, storedBy)
-	case r.Enforce && !r.fitsStep(w, p):
-		return r.refuse(Verdict{Cause: AwaitingReading, Wait: commitDelay, Used: int64(r.file.size()), Limit: r.Quota}, p, storedBy)
 	}
-	return Verdict{}
+	return r.checkStep(w, p)
+}
+
+// checkCleanUp paces the deletion of many objects with finalizers. etcd stores each once more to
+// mark it, so deleting a leak would otherwise double it. A writer's first few always pass.
+func (r *Rule) checkCleanUp(w *Write, p *parties) Verdict {
+	quota := float64(r.Quota)
+	if w.Stored == 0 || rewrittenBy(p.writer()) <= quietShare*quota || r.quotaIsWrong() || !r.file.isKnown(w.At) {
+		return Verdict{}
+	}
+	used, verdict := r.file.used(w.At, true), r.checkStep(w, p)
+	if used+w.stored() >= fullAt*quota || verdict.Cause == ShortOfRoom {
+		return r.refuse(Verdict{Cause: AwaitingCompaction, Wait: compactionDelay / 2, Used: int64(used), Limit: r.Quota}, p, rewrittenBy)
+	}
+	return verdict
 }
 
 // weightOf returns that of a write's heaviest party, with the write.
@@ -191,51 +199,6 @@ func (r *Rule) share(used float64) float64 {
 	}
 	left := (stopAt - min(used, r.file.size())/quota) / (stopAt - lastResortAt)
 	return max((fullAt*quota-used)/4/r.replicas(), quietShare*quota*min(1, left))
-}
-
-// room returns how much the file may grow. If other writers have taken it past the
-// ceiling, a little is still allowed, so that the guard can let go after a clean-up.
-func (r *Rule) room() float64 {
-	size, quota := r.file.size(), float64(r.Quota)
-	if size >= ceiling*quota {
-		return max(quota-size, quota/100) / 4
-	}
-	return ceiling*quota - size
-}
-
-// fitsStep keeps a quarter of the room for quiet writes, so that a flood cannot make them wait.
-func (r *Rule) fitsStep(w *Write, p *parties) bool {
-	room, spent := r.room()/r.replicas(), r.file.unverified()
-	if r.isQuiet(w, p) && r.file.unverifiedQuiet()+w.worstCase() <= room/4 {
-		return true
-	}
-	return spent <= r.step(weightOf(w, p)) && spent+w.worstCase() <= room*3/4
-}
-
-// step returns how much of the room may be spent before a write of some weight has to wait
-// for a reading. Near the limit the heaviest get a quarter, so a wrong estimate costs little.
-func (r *Rule) step(weight float64) float64 {
-	room := r.room()
-	return min(room*3/4, max(room*3/4-4*weight, room/4, rationAt*float64(r.Quota)-r.file.size())) / r.replicas()
-}
-
-// checkRewrites lets each party rewrite twice as much as all have left.
-func (r *Rule) checkRewrites(w *Write, p *parties) Verdict {
-	if w.passing() == 0 {
-		return Verdict{}
-	}
-	quota, own, all := float64(r.Quota), p.most(rewrittenBy), r.file.passing(w.At)/r.replicas()
-	limit := busyPassingShare * quota / r.replicas()
-	if own+w.passing() <= quietShare*quota {
-		limit = passingShare * quota / r.replicas()
-	}
-	share := 2*(limit-all-w.passing()) - w.passing()
-	if own <= share {
-		return Verdict{}
-	}
-	fading := min(1, math.Log(own/max(share, 1)))
-	wait := max(time.Second, time.Duration(fading*float64(compactionDelay)))
-	return r.refuse(Verdict{Cause: TooManyRewrites, Wait: wait, Used: int64(all), Limit: int64(limit)}, p, rewrittenBy)
 }
 
 // checkObjects lets each party have added a quarter of the objects that there is still room for.

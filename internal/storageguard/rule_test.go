@@ -186,7 +186,18 @@ var _ = Describe("The rule", func() {
 		s.stop(filled())
 		before := s.report()
 		s.replicas[0] = &replica{Rule: storageguard.NewRule(s.replicas[0].Settings)}
-		s.replicas[0].Resume(before.Ratio, before.Resources)
+		s.replicas[0].Resume(&before)
+		s.run(time.Second)
+		Expect(s.report().Used).To(BeNumerically("~", s.etcd.Size(), quota/100))
+	})
+
+	It("knows after a restart of the objects that the API server has yet to count", func() {
+		s.add(flood())
+		s.run(45 * time.Second)
+		before := s.report()
+		Expect(before.Used).To(BeNumerically(">", 0.75*quota))
+		s.clients, s.replicas[0] = nil, &replica{Rule: storageguard.NewRule(s.replicas[0].Settings)}
+		s.replicas[0].Resume(&before)
 		s.run(time.Second)
 		Expect(s.report().Used).To(BeNumerically("~", s.etcd.Size(), quota/100))
 	})

@@ -40,6 +40,9 @@ type client struct {
 	rate float64
 	// A client either rewrites one object, or creates new ones. One that churns deletes each at once.
 	rewrites, churns bool
+	class            storageguard.Class
+	// guessed has the rule know the size of each write, but not trust it.
+	guessed bool
 	// total ends the client once it has stored so much, unless it is zero.
 	total int64
 
@@ -198,6 +201,7 @@ func (s *simulation) read(r *replica) time.Time {
 func (s *simulation) write(c *client) {
 	c.turn++
 	w := &storageguard.Write{At: s.now, Writer: c.name, Home: c.name, Namespace: c.name, Resource: c.resource, Stored: c.size, Objects: 1}
+	w.Class, w.Guessed = c.class, c.guessed
 	if c.accounts > 1 {
 		w.Writer = fmt.Sprint(c.name, c.turn%c.accounts)
 	}
@@ -239,19 +243,25 @@ func drawCluster(seed uint64) *simulation {
 	return s
 }
 
-// drawClient returns a flood, a leak, a restore or a steady controller.
+// drawClient returns a flood, a leak, a restore, a clean-up, a loop on scale or on Leases, or a steady controller.
 func (s *simulation) drawClient() *client {
 	c := &client{
 		name: fmt.Sprint("client-", s.Uint32()), resource: pick(s, "secrets", "configmaps", "widgets.example.com"),
 		accounts: pick(s, 1, 1, 40, 200), namespaces: pick(s, 1, 1, 200), size: pick(s, 100_000, 400_000, 900_000, 1_500_000),
 	}
-	switch s.IntN(4) {
+	switch s.IntN(6) {
 	case 0:
 		c.rate, c.rewrites, c.churns = floodRate, s.IntN(3) == 0, s.IntN(4) == 0
 	case 1:
 		c.rate, c.size = perDay(pick(s, 0.01, 0.1, 1)), pick(s, 2400, 15_000, c.size)
 	case 2:
 		c.rate, c.size, c.total = floodRate/4, pick(s, 2400, 50_000), int64(quota*pick(s, 0.05, 0.3))
+	case 3:
+		c.rate, c.rewrites, c.class, c.accounts, c.total = floodRate, true, storageguard.CleanUp, 1, quota*8/10
+	case 4:
+		if c.rate, c.rewrites, c.guessed = floodRate, true, s.IntN(2) == 0; !c.guessed {
+			c.size, c.class, c.total = 4000, storageguard.Renewal, quota
+		}
 	default:
 		c.rate, c.rewrites = perDay(pick(s, 0.1, 1, 5)), true
 	}

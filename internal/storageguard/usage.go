@@ -84,6 +84,14 @@ func (u *usage) partiesOf(w *Write) (p parties) {
 	return p
 }
 
+// writer returns the use of the writer, or of the namespace that a workload controller writes for.
+func (p *parties) writer() *use {
+	if p.keys[0] == 0 {
+		return &p.uses[1]
+	}
+	return &p.uses[0]
+}
+
 // most returns the highest of one figure.
 func (p *parties) most(figure func(*use) float64) float64 {
 	return max(figure(&p.uses[0]), figure(&p.uses[1]), figure(&p.uses[2]))

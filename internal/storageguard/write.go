@@ -17,7 +17,8 @@ type Write struct {
 	// one that it replaces or deletes.
 	Stored, Replaced int
 	// Guessed is set if the request does not show the object, which may be of any size.
-	Guessed bool
+	// Scales is set too if it is a write to scale, which can be repeated without end.
+	Guessed, Scales bool
 	// Objects is 1 for a create, and -1 for the deletion of an object.
 	Objects int
 }
@@ -32,8 +33,10 @@ const (
 	Plugin
 	// Renewal is that of a Lease of ordinary size. It passes unless it is part of a flood of them.
 	Renewal
-	// CleanUp always passes.
+	// CleanUp frees room, at once or soon. It waits only if it must store an object that there is no room for.
 	CleanUp
+	// Excluded always passes.
+	Excluded
 )
 
 const (

@@ -131,6 +131,16 @@ var _ = Describe("With an etcd of 128 MiB, and the starting policies told only i
 		Expect(Kube.DeleteFromEtcd("/registry/configmaps/" + installer.Namespace)).To(Succeed())
 	})
 
+	It("it paces the deletion of a leak whose objects have finalizers, which stores each again", func(ctx context.Context) {
+		start(ctx, 1)
+		flood(ctx, incident.FinalizedLeak, 4)
+		leaked := Must(Kube.Core.CoreV1().ConfigMaps("").List(ctx, metav1.ListOptions{LabelSelector: incident.Label})).Items
+		deletions := incident.Repeat(ctx, incident.Bounds{Clients: 1, Attempts: len(leaked), Time: time.Minute}, func(ctx context.Context, i int) error {
+			return Kube.Core.CoreV1().ConfigMaps(leaked[i].Namespace).Delete(ctx, leaked[i].Name, metav1.DeleteOptions{})
+		})
+		Expect(deletions).To(And(HaveField("Passed", BeNumerically(">", 10)), HaveField("Refusal", MatchError(ContainSubstring("once more to clean it up")))))
+	})
+
 	It("it stops floods on three replicas, while Valkey is stopped in the middle", func(ctx context.Context) {
 		store := valkeytest.Start()
 		start(ctx, 3, "replicaCount=3", "store.url="+store.URL())

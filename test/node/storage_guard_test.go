@@ -22,24 +22,33 @@ import (
 var _ = Describe("With the storage guard at Full, failing closed,", Ordered, func() {
 	var (
 		guard   *v1alpha1.StorageGuard
+		quota   float64
 		hoarder string // a namespace
 	)
 	etcdSize := func(ctx context.Context) float64 {
 		return must(cluster.SumOf(string(must(kube.Core.CoreV1().RESTClient().Get().AbsPath("/metrics").DoRaw(ctx))), "apiserver_storage_size_bytes"))
 	}
-	store := func(ctx context.Context, user string) error {
+	store := func(ctx context.Context, user string, size int) error {
 		return kube.Core.CoreV1().RESTClient().Post().Namespace(hoarder).Resource("configmaps").MaxRetries(0).
 			SetHeader("Impersonate-User", user).SetHeader("Impersonate-Group", "system:masters").
-			Body(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: "large-"}, Data: map[string]string{"state": strings.Repeat("x", 300_000)}}).Do(ctx).Error()
+			Body(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: "large-"}, Data: map[string]string{"state": strings.Repeat("x", size)}}).Do(ctx).Error()
 	}
-	expectRefusing := func(ctx context.Context) {
+	// In each round it stores half of what is missing, so the last ones are small.
+	fill := func(ctx context.Context, part float64) {
+		for missing := quota; missing > 0; missing = part*quota - etcdSize(ctx) {
+			for range int(min(missing, quota/4)/2/300_000) + 1 {
+				Expect(store(ctx, "filler", 300_000)).To(Succeed())
+			}
+		}
+	}
+	expectRefusing := func(ctx context.Context, size int) {
 		GinkgoHelper()
-		Eventually(ctx, func(ctx context.Context) error { return store(ctx, "dev") }).Should(MatchError(ContainSubstring("the cluster's storage is short")))
+		Eventually(ctx, func(ctx context.Context) error { return store(ctx, "dev", size) }).Should(MatchError(ContainSubstring("the cluster's storage is short")))
 	}
 
 	BeforeAll(func(ctx context.Context) {
 		install(ctx, "webhook.failurePolicy=Fail")
-		quota := max(64<<20, 2*etcdSize(ctx))
+		quota = max(64<<20, 2*etcdSize(ctx))
 		hoarder, guard = newNamespace(ctx), &v1alpha1.StorageGuard{
 			ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.StorageGuardName},
 			Spec: v1alpha1.StorageGuardSpec{
@@ -50,22 +59,20 @@ var _ = Describe("With the storage guard at Full, failing closed,", Ordered, fun
 		DeferCleanup(func(ctx context.Context) error { return client.IgnoreNotFound(kube.Client.Delete(ctx, guard)) })
 		kubectl(ctx, "wait", "ssg/cluster", "--for=condition=Ready", "--timeout=1m")
 
-		// Each round fills half of what is missing, so the last ones are small.
-		for missing := quota; missing > 0; missing = 0.905*quota - etcdSize(ctx) {
-			for range int(min(missing, quota/4)/2/300_000) + 1 {
-				Expect(store(ctx, "filler")).To(Succeed())
-			}
-		}
+		fill(ctx, 0.905)
 		kubectl(ctx, "wait", "ssg/cluster", "--for=jsonpath={.status.state}=Full", "--timeout=2m")
 		AddReportEntry(kubectl(ctx, "get", "ssg", "--output=wide"))
-		expectRefusing(ctx)
+		expectRefusing(ctx, 300_000)
 	})
 
 	It("the node stays Ready, leaders are elected and stay, and Sluice restarts", func(ctx context.Context) {
 		inSystem, inTenant := lead(metav1.NamespaceSystem, "while-full"), lead(hoarder, "while-full")
+		By("filling etcd until even a small write is refused")
+		fill(ctx, 0.942)
+		expectRefusing(ctx, 10)
 		expectNodeAlive(ctx)
 		replacePod(ctx, onlyReadyPod(ctx))
-		expectRefusing(ctx)
+		expectRefusing(ctx, 300_000)
 		Expect([]bool{inSystem(), inTenant()}).To(HaveEach(BeTrue()))
 	})
 
@@ -73,7 +80,7 @@ var _ = Describe("With the storage guard at Full, failing closed,", Ordered, fun
 		objects := strings.Fields(kubectl(ctx, "get", "configmaps", "--namespace", hoarder, "--output=name"))
 		kubectl(ctx, "delete", objects[len(objects)-1], "--namespace", hoarder)
 		kubectl(ctx, "patch", "ssg/cluster", "--type=merge", "--patch", `{"spec":{"message":"Ask us."}}`)
-		Eventually(ctx, func(ctx context.Context) error { return store(ctx, "dev") }).Should(MatchError(HaveSuffix("Ask us.")))
+		Eventually(ctx, func(ctx context.Context) error { return store(ctx, "dev", 300_000) }).Should(MatchError(HaveSuffix("Ask us.")))
 
 		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: hoarder}}
 		Expect(kube.Client.Delete(ctx, namespace)).To(Succeed())

@@ -22,7 +22,7 @@ func describeGuard(guard *policy.Policy, state string, w *policy.Write, exemptio
 	case !exemptions.Guards(w, exemptions.Reason(w)) || w.Operation == v1alpha1.OperationConnect || w.Resource.Subresource == "token":
 		verdict = "The storage guard does not see this write."
 	case w.Operation == v1alpha1.OperationDelete || w.Resource.IsEviction():
-		verdict = "The storage guard lets a deletion pass."
+		verdict = "The storage guard lets a deletion pass. It only paces those of many objects with finalizers, while etcd is nearly full."
 	case guard.ExcludedSubjects.Name(w):
 		verdict = "The storage guard never refuses this writer, who is in its excludeSubjects."
 	case guard.Enforces():

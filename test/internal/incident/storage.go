@@ -25,6 +25,7 @@ var (
 	LargeEvents      = Incident{Name: "An account sends 200 kB Events", prepare: createPadded("/api/v1", "events", `"involvedObject":{"namespace":%q}`)}
 	LargePolicies    = Incident{Name: "A tenant creates 200 kB policies", prepare: createPadded("/apis/sluice.dev/v1alpha1", "ratelimitpolicies", policyFields)}
 	LargeLeases      = Incident{Name: "An account renews 900 kB Leases", prepare: renewLargeLeases}
+	FinalizedLeak    = Incident{Name: "An account leaks objects with finalizers", prepare: createWithFinalizer}
 	RepeatedDeletion = Incident{Name: "An account deletes an object again", prepare: deleteAgain}
 )
 
@@ -99,6 +100,14 @@ func flipScale(ctx context.Context, s *scene) (attempt, error) {
 func createAsAddOn(_ context.Context, s *scene) (attempt, error) {
 	return func(ctx context.Context, number int) error {
 		return s.account("kube-system", "add-on-controller").store(ctx, http.MethodPost, configMap(s.namespace, s.name(number), 50_000, 0))
+	}, nil
+}
+
+func createWithFinalizer(_ context.Context, s *scene) (attempt, error) {
+	return func(ctx context.Context, number int) error {
+		object := configMap(s.namespace, s.name(number), 400_000, 0)
+		object.Labels, object.Finalizers = map[string]string{Label: ""}, []string{"example.com/held"}
+		return s.runaway.store(ctx, http.MethodPost, object)
 	}, nil
 }
 
