@@ -134,6 +134,8 @@ func (o *Options) afterWrite(ctx context.Context, next time.Duration, err error)
 	switch {
 	case apierrors.IsConflict(err):
 		next = conflictInterval
+	case errors.Is(err, errShortOfStorage):
+		return reconcile.Result{RequeueAfter: o.Intervals.Storage, Priority: new(0)}, nil
 	case client.IgnoreNotFound(err) != nil && ctx.Err() == nil:
 		log.FromContext(ctx).Error(err, "Cannot update the status")
 		return reconcile.Result{RequeueAfter: o.Intervals.Status, Priority: new(0)}, nil

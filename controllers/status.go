@@ -112,6 +112,9 @@ func (w *statusWriter) write(ctx context.Context, object policyObject, p *policy
 		if in.report == nil && onlyWordsDiffer(&stored, wanted) {
 			_ = w.rewordings.Wait(ctx) // it fails only if the update will
 		}
+		if !w.hasRoomFor(p, object.Fields().Size) {
+			return errShortOfStorage
+		}
 		object.Fields().Status, object.Fields().Storage = *wanted.DeepCopy(), figures
 		if err := w.Client.Status().Update(ctx, object); err != nil {
 			return err

@@ -3,6 +3,7 @@ package controllers
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -72,4 +73,22 @@ func (r *storageReader) publish(report *storageguard.Report, quotaSource string)
 	r.Replicas.Set(health.Fault{Cause: health.UnguardedGrowth}, report.Unexplained > 0)
 	r.Replicas.Set(health.Fault{Cause: health.QuotaAssumed}, quotaSource == storageguard.SourceAssumed && !report.QuotaIsWrong)
 	r.Replicas.Set(health.Fault{Cause: health.ObjectsUnknown}, report.Known && !report.HasCounts)
+}
+
+// largePolicy is several times the size of a policy with a full status.
+const largePolicy = 64 << 10
+
+var errShortOfStorage = errors.New("the storage guard has no room to store this large policy again")
+
+// hasRoomFor asks the storage guard before Sluice writes the status of a tenant's large policy.
+// etcd then stores the whole policy again, and the API server does not ask about Sluice's own writes.
+func (o *Options) hasRoomFor(p *policy.Policy, size int) bool {
+	guard := o.State.Policies().Guard()
+	if guard == nil || p.Namespace == "" || size < largePolicy {
+		return true
+	}
+	verdict := o.Guard.Admit(storageguard.Write{
+		At: o.Clock.Now(), Namespace: p.Namespace, Resource: "ratelimitpolicies." + v1alpha1.GroupName, Name: p.Name, Stored: size, Replaced: size,
+	})
+	return verdict.Cause == "" || !guard.Enforces()
 }

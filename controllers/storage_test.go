@@ -2,6 +2,7 @@ package controllers
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -56,6 +57,27 @@ var _ = Describe("The storage guard's status", func() {
 		return HaveField("Status.Conditions", ContainElement(And(
 			HaveField("Type", v1alpha1.ConditionDegraded), HaveField("Status", status), HaveField("Reason", reason), HaveField("Message", ContainSubstring(message)))))
 	}
+
+	It("is Full, and then Sluice does not store a tenant's large policy again for its status", func(ctx context.Context) {
+		given("quota: 128Mi")
+		after(time.Second, 117, 117)
+		large := newPolicy("team-a", "large", "limit: 1, period: 1m, message: "+strings.Repeat("x", 500_000))
+		for _, object := range []client.Object{large, newPolicy("team-b", "small", "limit: 1, period: 1m")} {
+			Expect(r.Client.Create(ctx, object)).To(Succeed())
+		}
+		run(newCompiler(r.Options, func() {}), client.ObjectKey{})
+		hasStatus := func(namespace, name string) bool {
+			key := client.ObjectKey{Namespace: namespace, Name: name}
+			object, _ := load(ctx, r.Client, key)
+			r.diagnosed(r.State.Policies().Find(object.GetUID(), object.GetGeneration()), active())
+			run(newStatusWriter(r.Options), key)
+			object, _ = load(ctx, r.Client, key)
+			return len(object.Fields().Status.Conditions) > 0
+		}
+		Expect([]bool{hasStatus("team-a", "large"), hasStatus("team-b", "small")}).To(Equal([]bool{false, true}))
+		after(time.Hour, 117, 10)
+		Expect(hasStatus("team-a", "large")).To(BeTrue())
+	})
 
 	It("has the figures, from one reading in 100 s while the cluster is quiet", func() {
 		given("quota: 8G")

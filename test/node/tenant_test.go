@@ -21,7 +21,7 @@ func newNamespace(ctx context.Context) string {
 	GinkgoHelper()
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "team-"}}
 	Expect(kube.Client.Create(ctx, namespace)).To(Succeed())
-	DeferCleanup(func(ctx context.Context) error { return kube.Client.Delete(ctx, namespace) })
+	DeferCleanup(func(ctx context.Context) error { return client.IgnoreNotFound(kube.Client.Delete(ctx, namespace)) })
 	name := namespace.Name
 	kubectl(ctx, "create", "role", "writer", "--namespace", name, "--verb=create", "--resource=configmaps")
 	kubectl(ctx, "create", "rolebinding", "writer", "--namespace", name, "--role=writer", "--group=system:serviceaccounts:"+name)

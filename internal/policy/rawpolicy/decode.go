@@ -17,7 +17,10 @@ func (o *Object) UnmarshalJSON(text []byte) error {
 		Status guardStatus `json:"status"`
 	}
 	err := utiljson.Unmarshal(text, &read)
-	*o = Object{TypeMeta: read.TypeMeta, ObjectMeta: read.objectMeta(), Spec: read.Spec, Status: read.Status.PolicyStatus, Storage: read.Status.StorageFigures}
+	*o = Object{
+		TypeMeta: read.TypeMeta, ObjectMeta: read.objectMeta(), Spec: read.Spec,
+		Status: read.Status.PolicyStatus, Storage: read.Status.StorageFigures, Size: len(text),
+	}
 	return err
 }
 

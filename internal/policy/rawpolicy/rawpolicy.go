@@ -39,6 +39,8 @@ type Object struct {
 	Status v1alpha1.PolicyStatus `json:"status,omitzero"`
 	// Storage is the rest of a StorageGuard's status.
 	Storage v1alpha1.StorageFigures `json:"-"`
+	// Size is the length of the JSON that was read, with all of its metadata.
+	Size int `json:"-"`
 }
 
 // A Policy is a pointer to any of those.
