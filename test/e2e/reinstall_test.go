@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -54,7 +55,7 @@ var _ = Describe("Reinstalling over the kept CRDs", func() {
 		By("upgrading with no flag, as the CRDs now belong to the new release")
 		HelmInstall(helm)
 		Expect(strings.Fields(Kubectl("get", "-f", "config/crd", "-o", `jsonpath={.items[*].metadata.labels.app\.kubernetes\.io/instance}`))).
-			To(And(HaveLen(3), HaveEach(cluster.Release)))
+			To(And(HaveLen(len(Must(filepath.Glob(filepath.Join(Kube.Root, "config/crd/*.yaml"))))), HaveEach(cluster.Release)))
 
 		Start(1)
 		AwaitReady(namespaced)
