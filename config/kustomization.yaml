@@ -6,6 +6,7 @@ resources:
   - namespace.yaml
   - crd/sluice.dev_clusterratelimitpolicies.yaml
   - crd/sluice.dev_ratelimitgrants.yaml
+  - crd/sluice.dev_ratelimitlockouts.yaml
   - crd/sluice.dev_storageguards.yaml
   - crd/sluice.dev_ratelimitpolicies.yaml
   - rbac.yaml

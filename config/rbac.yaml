@@ -37,6 +37,16 @@ rules:
   - apiGroups: [sluice.dev]
     resources: [ratelimitgrants/status]
     verbs: [update]
+  - apiGroups: [sluice.dev]
+    resources: [ratelimitlockouts]
+    verbs: [list, watch, create, patch, delete]
+  # A policy in Losses prices a namespace or an owner by these. Sluice reads only their metadata.
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, daemonsets]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [list, watch]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations]
     resourceNames: [sluice]
@@ -148,10 +158,10 @@ rules:
     resources: [ratelimitpolicies, clusterratelimitpolicies]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
   - apiGroups: [sluice.dev]
-    resources: [storageguards]
+    resources: [ratelimitlockouts, storageguards]
     verbs: [get, list, watch]
 ---
-# Bind this to whoever may raise or reset a limit for a while, such as on-call staff.
+# Bind this to whoever may raise a limit for a while or end a lockout, such as on-call staff.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -168,3 +178,6 @@ rules:
   - apiGroups: [sluice.dev]
     resources: [ratelimitpolicies, clusterratelimitpolicies, storageguards]
     verbs: [get, list, watch]
+  - apiGroups: [sluice.dev]
+    resources: [ratelimitlockouts]
+    verbs: [get, list, watch, delete, deletecollection]

@@ -60,6 +60,19 @@ spec:
       port: 8080
       targetPort: metrics
 ---
+# Sluice has a class of its own, because a quota may keep the system classes to kube-system, as on GKE.
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: sluice
+  labels:
+    app.kubernetes.io/instance: sluice
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/part-of: sluice
+    app.kubernetes.io/version: 0.3.0
+value: 1000000000 # the highest below the system classes
+description: Keeps Sluice from being the first to be evicted. No other pod should use it.
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -97,6 +110,7 @@ spec:
       enableServiceLinks: false
       terminationGracePeriodSeconds: 60
       dnsPolicy: ClusterFirst
+      priorityClassName: "sluice"
       nodeSelector:
         kubernetes.io/os: linux
       securityContext:

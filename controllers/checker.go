@@ -38,7 +38,7 @@ func (c *checker) Reconcile(ctx context.Context, _ reconcile.Request) (result re
 	for _, p := range policies {
 		object := compiled.objects[p.UID]
 		next := &checked{facts: health.PolicyFacts{Policy: p, Created: object.created, Change: object.change}}
-		if finding, ok := c.diagnosed[p]; ok && registered != nil && registered.policies.Find(p.UID, p.Generation) != nil {
+		if finding, ok := c.diagnosed[p]; ok && (!p.InLosses() || !c.Inventory.Loading()) && registered != nil && registered.policies.Find(p.UID, p.Generation) != nil {
 			next.facts.Diagnosis = registered.filters.Amend(finding, p, c.NamespaceLabels)
 		}
 		next.conditions, results[p.UID] = view.Conditions(&next.facts), next

@@ -47,7 +47,8 @@ func (c *compiler) Reconcile(ctx context.Context, _ reconcile.Request) (reconcil
 	}
 	objects, grantObjects, err := listAll(ctx, c.Client)
 	var guards rawpolicy.StorageGuardList
-	if err := errors.Join(err, c.Client.List(ctx, &guards, client.UnsafeDisableDeepCopy)); err != nil {
+	var lockouts rawpolicy.RateLimitLockoutList
+	if err := errors.Join(err, c.Client.List(ctx, &guards, client.UnsafeDisableDeepCopy), c.Client.List(ctx, &lockouts, client.UnsafeDisableDeepCopy)); err != nil {
 		return reconcile.Result{}, err
 	}
 	previous := ptr.Deref(c.State.compiled.Load(), compiled{})
@@ -66,10 +67,10 @@ func (c *compiler) Reconcile(ctx context.Context, _ reconcile.Request) (reconcil
 		}
 		track(&object.ObjectMeta, object.Status.Conditions, health.Versions{Grants: versionOf(&object.ObjectMeta)})
 	}
-	policies, lockouts := make([]*policy.Policy, len(objects)), map[types.UID][]v1alpha1.Lockout{}
+	policies, listed := make([]*policy.Policy, len(objects)), map[*policy.Policy][]v1alpha1.Lockout{}
 	for i, object := range objects {
-		if policies[i] = c.compile(object, grants); policies[i].Lockout > 0 {
-			lockouts[object.UID] = object.Status.Lockouts
+		if policies[i] = c.compile(object, grants); policies[i].Lockout > 0 && policies[i].Err == nil {
+			listed[policies[i]] = object.Status.Lockouts
 		}
 		version := health.Versions{Policies: versionOf(&object.ObjectMeta)}
 		if object.Namespace == "" {
@@ -93,8 +94,10 @@ func (c *compiler) Reconcile(ctx context.Context, _ reconcile.Request) (reconcil
 	if apiGroups != c.apiGroups {
 		c.apiGroups, next.exemptions = apiGroups, exemption.NewTable(c.Protection, *apiGroups)
 	}
-	c.Lockouts.Load(lockouts)
-	next.policies = policy.NewSnapshot(policies, grants...)
+	c.Inventory.Want(slices.ContainsFunc(policies, func(p *policy.Policy) bool { return p.InLosses() && p.Err == nil }))
+	next.policies, next.lockouts = policy.NewSnapshot(policies, grants...), decodeLockouts(lockouts.Items, previous.lockouts)
+	c.Lockouts.Load(next.policies, next.lockouts, listed, c.Clock.Now())
+	next.lockoutCondition = c.lockoutCondition(next)
 	c.publish(&previous, next)
 	c.Replicas.Update(func(own *health.Record) { own.Loaded = &loaded })
 	c.followStorage(policies)
@@ -177,6 +180,9 @@ func (c *compiler) publish(previous, next *compiled) {
 	if next.policies.Equal(previous.policies) && next.exemptions == previous.exemptions {
 		next.policies = previous.policies
 		c.State.compiled.Store(next)
+		if !slices.Equal(next.lockouts, previous.lockouts) || next.lockoutCondition != previous.lockoutCondition {
+			c.published()
+		}
 		return
 	}
 	c.Stats.Track(next.policies)

@@ -3,8 +3,8 @@
 //
 //	compiler -> registrar -> checker -> statusWriter
 //
-// Beside these, the grantWriter writes the status of each grant, and the storageReader
-// gives the storage guard its readings.
+// Beside these, the grantWriter writes the status of each grant, the lockoutWriter creates and
+// deletes the RateLimitLockout objects, and the storageReader gives the storage guard its readings.
 //
 // No stage takes a lock. Each runs on one goroutine, publishes an immutable value in
 // State and wakes the next, so enforcement never waits on a probe or a status write.
@@ -19,6 +19,8 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -58,6 +60,12 @@ type APIServers interface {
 	StorageSize() (int64, apiservers.Problem)
 }
 
+// Inventory is what the controllers need of an informers.Inventory.
+type Inventory interface {
+	Want(bool)
+	Loading() bool
+}
+
 // Options are the parts that the controllers work with.
 type Options struct {
 	Client client.Client
@@ -69,6 +77,9 @@ type Options struct {
 	NamespaceLabels          policy.NamespaceLabels
 	// KeepLabels returns once NamespaceLabels has these keys for every namespace.
 	KeepLabels func(context.Context, policy.NamespaceLabelKeys) error
+	// GetNamespace returns nil for one that is not known.
+	GetNamespace func(name string) *metav1.ObjectMeta
+	Inventory    Inventory
 
 	Replicas   *health.Replicas
 	Stats      *stats.Table
@@ -81,6 +92,8 @@ type Options struct {
 
 	// Event makes a Warning Event on a policy.
 	Event func(p *policy.Policy, reason, message string)
+	// LockoutEvent makes one on a RateLimitLockout.
+	LockoutEvent func(name string, uid types.UID, reason, message string)
 	// Forget drops a group of buckets.
 	Forget func(group string)
 	// Draining reports whether this replica is shutting down. It then leaves the
@@ -96,7 +109,8 @@ type Options struct {
 func Setup(mgr manager.Manager, o *Options) (recompile func(), err error) {
 	toCompiler, toRegistrar, toChecker, toStatusWriter := newQueue("compiler"), newQueue("registrar"), newQueue("checker"), newQueue("status")
 	toCompiler.wake()
-	o.Replicas.OnChange, o.Lockouts.OnChange = toChecker.wake, func(p *policy.Policy) { toStatusWriter.addPolicy(p, true) }
+	toLockoutWriter := newQueue("lockouts")
+	o.Replicas.OnChange, o.Lockouts.OnChange = toChecker.wake, toLockoutWriter.wake
 	status, specChanged := newStatusWriter(o), builder.WithPredicates(changesSnapshot())
 
 	toStorageReader := newQueue("storage")
@@ -105,12 +119,14 @@ func Setup(mgr manager.Manager, o *Options) (recompile func(), err error) {
 	return toCompiler.wake, errors.Join(
 		toChecker.runUnwatched(mgr, &checker{Options: o, changed: toStatusWriter.addPolicy}),
 		toStorageReader.runUnwatched(mgr, &storageReader{Options: o, changed: toStatusWriter.addPolicy}),
+		toLockoutWriter.runUnwatched(mgr, &lockoutWriter{Options: o, changed: toStatusWriter.addPolicy}),
 		builder.ControllerManagedBy(mgr).Named("compiler").WithOptions(toCompiler.options()).
 			Watches(&rawpolicy.RateLimitPolicy{}, everything(), specChanged).
 			Watches(&rawpolicy.ClusterRateLimitPolicy{}, everything(), specChanged).
 			Watches(&rawpolicy.RateLimitGrant{}, everything()).
+			Watches(&rawpolicy.RateLimitLockout{}, everything()).
 			Watches(&rawpolicy.StorageGuard{}, everything(), specChanged).
-			Complete(newCompiler(o, func() { toRegistrar.wake(); toStorageReader.wake() })),
+			Complete(newCompiler(o, func() { toRegistrar.wake(); toStorageReader.wake(); toLockoutWriter.wake() })),
 		builder.ControllerManagedBy(mgr).Named("registrar").WithOptions(toRegistrar.options()).
 			Watches(&admissionv1.ValidatingWebhookConfiguration{}, everything()).
 			Complete(&registrar{Options: o, send: sendProbe, published: toChecker.wake}),

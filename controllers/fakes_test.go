@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
@@ -100,12 +101,20 @@ func (s *fakeServers) serve(more ...*metav1.APIResourceList) {
 	Expect(err).NotTo(HaveOccurred())
 }
 
+type fakeInventory struct{ wanted, loading bool }
+
+func (i *fakeInventory) Want(wanted bool) { i.wanted = wanted }
+func (i *fakeInventory) Loading() bool    { return i.loading }
+
 // A rig is the options of one replica's controllers, with fakes behind them.
 type rig struct {
 	*Options
 	clock   *clocktesting.FakeClock
 	servers *fakeServers
 	events  []string
+
+	namespaces map[string]*metav1.ObjectMeta
+	inventory  fakeInventory
 }
 
 func newRig(api client.Client) *rig {
@@ -119,7 +128,9 @@ func newRig(api client.Client) *rig {
 		KeepLabels: func(context.Context, policy.NamespaceLabelKeys) error { return nil },
 		Replicas:   (&healthtest.Cluster{}).NewReplica("own", r.clock), Stats: stats.NewTable(r.clock, logr.Discard()),
 		APIServers: r.servers, Lockouts: &lockout.Tracker{}, Guard: &storageguard.Guard{OnNeedsReading: func() {}}, Router: webhookpath.NewRouter(r.clock),
-		Event:  func(_ *policy.Policy, _, message string) { r.events = append(r.events, message) },
+		Event:        func(_ *policy.Policy, _, message string) { r.events = append(r.events, message) },
+		LockoutEvent: func(_ string, _ types.UID, reason, _ string) { r.events = append(r.events, reason) },
+		GetNamespace: func(name string) *metav1.ObjectMeta { return r.namespaces[name] }, Inventory: &r.inventory,
 		Forget: func(string) {}, Draining: func() bool { return false }, Clock: r.clock, Intervals: timing.Default(),
 	}
 	return r

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/admission/lockout"
 	"sluice.dev/sluice/internal/policy"
 	"sluice.dev/sluice/internal/policy/diagnosis"
 	"sluice.dev/sluice/internal/policy/rawpolicy"
@@ -42,15 +43,15 @@ func (w *grantWriter) write(ctx context.Context, object *rawpolicy.RateLimitGran
 	if !isCompiledFrom(g, object) {
 		return retryInterval, nil // the compiler has yet to see this
 	}
-	p, next := policies.Named(g.PolicyKey()), w.Intervals.Status
-	if end := w.mattersUntil(g, p, now); !end.IsZero() && !now.Before(end) {
+	under, next := policies.Under(g), w.Intervals.Status
+	if end := w.mattersUntil(g, under, now); !end.IsZero() && !now.Before(end) {
 		return next, w.Client.Delete(ctx, object, client.Preconditions{UID: &object.UID, ResourceVersion: &object.ResourceVersion})
 	} else if !end.IsZero() {
 		next = min(next, end.Sub(now))
 	}
 
 	before := object.Status.DeepCopy()
-	switch finding := w.examine(g, p); {
+	switch finding := w.examine(ctx, g, under); {
 	case g.Spec.Reset && g.Err == nil && g.ResetTime.IsZero():
 		object.Status.ResetTime = new(metav1.NewTime(now.Add(resetLead + time.Second).Truncate(time.Second)))
 	case now.Before(g.ResetTime):
@@ -68,22 +69,33 @@ func (w *grantWriter) write(ctx context.Context, object *rawpolicy.RateLimitGran
 
 // mattersUntil keeps the reset of a group for as long as an older lockout lasts. Only
 // a member's next write shows that the reset covers that budget.
-func (w *grantWriter) mattersUntil(g *policy.Grant, p *policy.Policy, now time.Time) time.Time {
-	isGroup := func(s v1alpha1.Subject) bool { return s.Kind == v1alpha1.SubjectGroup }
-	if p != nil && slices.ContainsFunc(g.Spec.Subjects, isGroup) && w.Lockouts.BeganBefore(p, g.ResetTime, now) {
+func (w *grantWriter) mattersUntil(g *policy.Grant, under []*policy.Policy, now time.Time) time.Time {
+	isOlder := func(l *lockout.Lockout) bool { return l.Since.Time.Before(g.ResetTime) }
+	hasOlderLockout := func(p *policy.Policy) bool { return slices.ContainsFunc(w.Lockouts.InForce(p, now), isOlder) }
+	if len(g.Subjects().Groups) > 0 && slices.ContainsFunc(under, hasOlderLockout) {
 		return time.Time{}
 	}
-	return g.MattersUntil(p)
+	return g.MattersUntil(under)
 }
 
-// examine returns a zero finding until the policy has been checked, and while other
+// examine returns a zero finding until the policies have been checked, and while other
 // replicas may be about to load the grant.
-func (w *grantWriter) examine(g *policy.Grant, p *policy.Policy) diagnosis.Finding {
-	var onPolicy diagnosis.Finding
-	if p != nil {
-		if onPolicy = w.State.Ready(p); onPolicy.Reason == "" {
+func (w *grantWriter) examine(ctx context.Context, g *policy.Grant, under []*policy.Policy) diagnosis.Finding {
+	catalog, err := w.APIServers.Catalog(ctx, w.Intervals.Resources)
+	if err != nil {
+		return diagnosis.Finding{} // the observer logs it
+	}
+	finding, findings := diagnosis.DiagnoseGrant(g, nil, diagnosis.Finding{}, nil, nil), map[string]diagnosis.Finding{}
+	for _, p := range under {
+		onPolicy := w.State.Ready(p)
+		if onPolicy.Reason == "" {
 			return diagnosis.Finding{}
 		}
+		finding = diagnosis.DiagnoseGrant(g, p, onPolicy, w.State.Exemptions(), catalog)
+		findings[p.Name] = finding
 	}
-	return w.Replicas.View().Confirm(diagnosis.DiagnoseGrant(g, p, onPolicy), w.State.compiled.Load().objects[g.UID].change)
+	if g.PolicyKey() == "" {
+		finding = diagnosis.CombineGrantFindings(g, findings)
+	}
+	return w.Replicas.View().Confirm(finding, w.State.compiled.Load().objects[g.UID].change)
 }

@@ -58,21 +58,30 @@ var _ = Describe("The grant writer", func() {
 		Entry(nil, "unit: MiB", "policy: {name: p}, limit: 977", v1alpha1.ReasonInvalid, "976 MiB at most"),
 		Entry(nil, "algorithm: FixedWindow", "policy: {name: p}, limit: 5, burst: 9", v1alpha1.ReasonInvalid, "has no burst"),
 		Entry(nil, "", "policy: {name: p}, limit: 5, colour: red", v1alpha1.ReasonInvalid, `unknown field "colour"`),
+		Entry(nil, "", "policy: {name: p}", v1alpha1.ReasonActive, "not limited until 2030-01-01T01:00:00Z"),
+		Entry(nil, "", "reason: Planned", v1alpha1.ReasonActive, "in force under p."),
+		Entry(nil, "limit: 0", "reason: Planned", v1alpha1.ReasonNeverMatches, "no cluster policy with a limit above 0"),
+		Entry(nil, "resourceRules: [{resources: [nodes]}]", "policy: {name: p}", v1alpha1.ReasonNeverMatches, "only cluster-scoped writes"),
+		Entry(nil, "resourceRules: [{resources: [nodes, pods]}]", "policy: {name: p}", v1alpha1.ReasonActive, ""),
+		Entry(nil, "namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: b}}", "reason: Planned", v1alpha1.ReasonNeverMatches, "only the namespace b"),
+		Entry(nil, "", "subjects: [{kind: Group, name: 'system:nodes'}]", v1alpha1.ReasonNeverMatches, "protected"),
+		Entry(nil, "subjects: [{kind: User, name: bob}]", "subjects: [{kind: User, name: alice}]", v1alpha1.ReasonNeverMatches, "leaves the grant's subjects out"),
+		Entry(nil, "subjects: [{kind: Group, name: ops}]", "subjects: [{kind: User, name: alice}]", v1alpha1.ReasonActive, ""),
 		Entry(nil, "", "policy: {name: p, namespace: a}, limit: 5", v1alpha1.ReasonPolicyNotFound, "no RateLimitPolicy a/p"),
 	)
 
 	It("keeps the reset of a group until a member's write has ended the lockout", func() {
-		given("per: [User], lockout: UntilReset", "policy: {name: p}, reset: true, subjects: [{kind: Group, name: dev}]")
+		given("per: [Namespace], lockout: UntilReset", "policy: {name: p}, reset: true, subjects: [{kind: Group, name: dev}]")
 		run(c, client.ObjectKey{})
-		asBob := func() (*policy.Match, *policy.Write) {
-			w := writes.New(writes.By("bob", "dev"), func(w *policy.Write) { w.At = clock.Now() })
+		as := func(user string, groups ...string) (*policy.Match, *policy.Write) {
+			w := writes.New(writes.By(user, groups...), func(w *policy.Write) { w.At = clock.Now() })
 			assessor := policytest.NewAssessor(policytest.Exemptions())
 			return &assessor.Assess(c.State.Policies(), w).Charges[0].Match, w
 		}
-		c.Lockouts.Begin(asBob())
+		c.Lockouts.Begin(as("carol"))
 		after(0)
 		Expect(after(48 * time.Hour)).NotTo(BeNil())
-		Expect(c.Lockouts.Check(asBob())).To(BeZero())
+		Expect(c.Lockouts.Check(as("bob", "dev"))).To(BeNil())
 		Expect(after(0)).To(BeNil())
 	})
 

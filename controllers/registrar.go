@@ -56,6 +56,7 @@ type ruleInputs struct {
 	policies    *policy.Snapshot
 	exemptions  *exemption.Table
 	failsClosed bool
+	lockouts    string
 }
 
 func (r *registrar) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
@@ -92,8 +93,9 @@ func (r *registrar) register(ctx context.Context, c *compiled) (*health.Probe, e
 	if err := r.Client.Get(ctx, client.ObjectKey{Name: r.Configuration}, &config); client.IgnoreNotFound(err) != nil {
 		return nil, err
 	}
-	if in := (ruleInputs{c.policies, c.exemptions, registration.FailsClosed(&config)}); in != r.latest.ruleInputs {
+	if in := (ruleInputs{c.policies, c.exemptions, registration.FailsClosed(&config), c.lockoutCondition}); in != r.latest.ruleInputs {
 		r.latest = cachedRules{registration.Select(in.policies, in.exemptions, in.failsClosed), in}
+		r.latest.Lockouts = in.lockouts
 	}
 	wanted, hadToken := r.openPaths(&config)
 	if !hadToken {

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
+	"sluice.dev/sluice/internal/admission/lockout"
 	"sluice.dev/sluice/internal/exemption"
 	"sluice.dev/sluice/internal/health"
 	"sluice.dev/sluice/internal/policy"
@@ -28,6 +29,10 @@ type compiled struct {
 	exemptions *exemption.Table
 	objects    map[types.UID]objectFacts // of the policies, the grants and the storage guard
 	guard      guardFacts
+
+	// lockouts are all the stored ones, and lockoutCondition takes in those that must hold while Sluice is down.
+	lockouts         []*lockout.Lockout
+	lockoutCondition string
 }
 
 // guardFacts are what the compiled storage guard does not say.

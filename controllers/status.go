@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -104,7 +103,7 @@ func (w *statusWriter) write(ctx context.Context, object policyObject, p *policy
 		in.facts = w.State.checked.Load().of(p).facts
 	}
 	if p.Err == nil || p.State.Expired { // a policy that is invalid for a while keeps its lockouts
-		in.lockouts = w.Lockouts.List(p, stored.Lockouts, in.now)
+		in.lockouts = w.Lockouts.Status(p, stored.Lockouts, in.now)
 	}
 
 	storedFigures, figures := object.Fields().Storage, w.figuresFor(p, &object.Fields().Storage)
@@ -147,20 +146,8 @@ func (w *statusWriter) figuresFor(p *policy.Policy, stored *v1alpha1.StorageFigu
 	})
 }
 
-// announce tells of the lockouts and the brake that a write of the status has added.
-// Only one replica's write can add them, so each makes one Event.
+// announce tells of a brake that a write of the status has engaged. Only one replica's write can do so.
 func (w *statusWriter) announce(p *policy.Policy, before, after *v1alpha1.PolicyStatus) {
-	added := slices.DeleteFunc(slices.Clone(after.Lockouts), func(l v1alpha1.Lockout) bool {
-		return slices.ContainsFunc(before.Lockouts, func(old v1alpha1.Lockout) bool { return old.ID == l.ID && old.Since.Equal(&l.Since) })
-	})
-	if len(added) > 0 {
-		outcome := "is shut"
-		if added[0].Predicted {
-			outcome = "would be shut in Enforce mode"
-		}
-		w.Event(p, "LockedOut", fmt.Sprintf("%s%s went over the limit, and %s (lockout %s, new lockouts: %d, in all: %d)",
-			added[0].Budget, policy.DescribeOverride(added[0].Override), outcome, p.Spec.Lockout, len(added), len(after.Lockouts)))
-	}
 	if before.StorageBrake != v1alpha1.BrakeEngaged && after.StorageBrake == v1alpha1.BrakeEngaged {
 		w.Event(p, "StorageBrakeEngaged", fmt.Sprintf("etcd's database has passed %s, so the policy now acts in mode %s", p.Spec.EnforceWhen.StorageAbove, p.Mode))
 	}

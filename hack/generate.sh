@@ -22,4 +22,4 @@ render() {
     grep -v -e '^# Source: ' -e 'app.kubernetes.io/managed-by: Helm' -e '^$'
 }
 render serviceaccount.yaml rbac.yaml user-roles.yaml >config/rbac.yaml
-render certificate.yaml checkpoint.yaml journal.yaml service.yaml deployment.yaml webhook.yaml >config/sluice.yaml
+render certificate.yaml checkpoint.yaml journal.yaml service.yaml priorityclass.yaml deployment.yaml webhook.yaml >config/sluice.yaml

@@ -57,8 +57,8 @@ func (h *handler) ServeHTTP(rw http.ResponseWriter, r *http.Request) {
 func (h *handler) serve(rw http.ResponseWriter, r *http.Request) *fault {
 	start := h.Decider.Clock.Now()
 	registration, ok := h.Routes.Resolve(r.URL.Path)
-	isQuestion := !ok && h.Routes.IsQuestion(r.URL.Path)
-	if !ok && !isQuestion {
+	isQuestion, isLockout := !ok && h.Routes.IsQuestion(r.URL.Path), !ok && h.Routes.IsLockout(r.URL.Path)
+	if !ok && !isQuestion && !isLockout {
 		return &fault{http.StatusNotFound, "not found"}
 	}
 	var (
@@ -72,6 +72,10 @@ func (h *handler) serve(rw http.ResponseWriter, r *http.Request) *fault {
 		}
 		if isQuestion {
 			reply = response{UID: uid, Allowed: true, Warnings: []string{h.Answer(r.Context(), policies, write)}}
+			return nil
+		}
+		if isLockout {
+			reply = responseTo(uid, new(h.Decider.Uphold(policies, write)))
 			return nil
 		}
 		if registration != "" {

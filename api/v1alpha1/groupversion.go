@@ -20,6 +20,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&RateLimitPolicy{}, &RateLimitPolicyList{},
 		&ClusterRateLimitPolicy{}, &ClusterRateLimitPolicyList{},
 		&RateLimitGrant{}, &RateLimitGrantList{},
+		&RateLimitLockout{}, &RateLimitLockoutList{},
 		&StorageGuard{}, &StorageGuardList{})
 	metav1.AddToGroupVersion(scheme, version)
 	return nil

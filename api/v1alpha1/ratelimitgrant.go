@@ -2,8 +2,8 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// RateLimitGrant raises one policy's limit for some writers for a while, or refills
-// their budgets once. It is an object of its own so that GitOps does not revert it,
+// RateLimitGrant raises or lifts some writers' limits for a while, or refills their
+// budgets once. Either way it ends their lockouts. It is an object of its own so that GitOps does not revert it,
 // and so that on-call staff can hold that right alone. Sluice deletes a grant once
 // it no longer matters.
 //
@@ -33,16 +33,18 @@ type RateLimitGrant struct {
 
 // GrantSpec is a higher limit or a reset, and the writes that it is for.
 //
-// +kubebuilder:validation:XValidation:rule="has(self.limit) != self.?reset.orValue(false)",message="write either a limit, or reset: true"
-// +kubebuilder:validation:XValidation:rule="!has(self.limit) || has(self.expiresAt)",fieldPath=".expiresAt",message="say when the higher limit ends, such as expiresAt: \"2030-03-01T18:00:00Z\""
-// +kubebuilder:validation:XValidation:rule="!has(self.limit) || has(self.namespaces) || has(self.subjects)",message="say whom the limit is for: give namespaces or subjects; to raise it for all, edit the policy"
-// +kubebuilder:validation:XValidation:rule="!has(self.burst) || has(self.limit)",fieldPath=".burst",message="a reset has no burst: remove burst"
+// +kubebuilder:validation:XValidation:rule="!has(self.limit) || !self.?reset.orValue(false)",message="write either a limit, or reset: true"
+// +kubebuilder:validation:XValidation:rule="self.?reset.orValue(false) || has(self.expiresAt)",fieldPath=".expiresAt",message="say when the grant ends, such as expiresAt: \"2030-03-01T18:00:00Z\""
+// +kubebuilder:validation:XValidation:rule="self.?reset.orValue(false) || has(self.namespaces) || has(self.subjects)",message="say whom the grant is for: give namespaces or subjects; to raise a limit for all, edit the policy"
+// +kubebuilder:validation:XValidation:rule="!has(self.burst) || has(self.limit)",fieldPath=".burst",message="only a grant with a limit has a burst: give limit, or remove burst"
 // +kubebuilder:validation:XValidation:rule="!has(self.subjects) || self.subjects.all(s, s.kind != 'ServiceAccount' || has(s.__namespace__))",fieldPath=".subjects",message="give each ServiceAccount a namespace; write '*' for any"
 // +kubebuilder:validation:XValidation:rule="!(self.?reset.orValue(false) || oldSelf.?reset.orValue(false)) || self == oldSelf",message="a reset is applied once and cannot be edited: create another grant"
 type GrantSpec struct {
-	// policy is the policy that the grant is on.
-	// +required
-	Policy PolicyReference `json:"policy"`
+	// policy is the policy that the grant is on. Without it, the grant is on every cluster
+	// policy, apart from those with a limit of 0, such as a freeze. No grant is on the
+	// storage guard.
+	// +optional
+	Policy PolicyReference `json:"policy,omitzero"`
 
 	// namespaces restricts the grant to writes in these namespaces.
 	// +kubebuilder:validation:MaxItems=64
@@ -61,14 +63,15 @@ type GrantSpec struct {
 	// +optional
 	Subjects []Subject `json:"subjects,omitzero"`
 
-	// limit replaces the policy's limit, in the policy's unit and period. The grant
-	// acts as the policy's first override, so its writers start with full budgets.
+	// limit is in each policy's unit and period, and applies wherever it is more than the
+	// writers have. They then start with full budgets. Without a limit, they are not
+	// limited until the grant expires. No grant lifts an override with a limit of 0.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=1000000
 	// +optional
 	Limit *int32 `json:"limit,omitempty"`
 
-	// burst replaces the policy's burst. Defaults to the grant's limit.
+	// burst goes with limit, and applies if it is more than the writers have. Defaults to the grant's limit.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=1000000
 	// +optional

@@ -13,6 +13,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:validation:XValidation:rule="!has(self.spec.matchConditions)",fieldPath=".spec.matchConditions",message="only a ClusterRateLimitPolicy can have matchConditions: remove it, or write that kind"
 // +kubebuilder:validation:XValidation:rule="!self.spec.?includeProtected.orValue(false)",fieldPath=".spec.includeProtected",message="only a ClusterRateLimitPolicy can have includeProtected: remove it, or write that kind"
 // +kubebuilder:validation:XValidation:rule="!has(self.spec.lockout)",fieldPath=".spec.lockout",message="only a ClusterRateLimitPolicy can have lockout: remove it, or write that kind"
+// +kubebuilder:validation:XValidation:rule="self.spec.?unit.orValue('Requests') != 'Losses'",fieldPath=".spec.unit",message="only a ClusterRateLimitPolicy can count Losses: write that kind, with a namespaceSelector for this namespace"
 // +kubebuilder:subresource:status
 // +kubebuilder:printcolumn:name="Algorithm",type=string,JSONPath=`.spec.algorithm`
 // +kubebuilder:printcolumn:name="Limit",type=integer,JSONPath=`.spec.limit`

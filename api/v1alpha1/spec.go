@@ -37,7 +37,7 @@ const (
 )
 
 // Unit is what a limit counts.
-// +kubebuilder:validation:Enum=Requests;KiB;MiB
+// +kubebuilder:validation:Enum=Requests;KiB;MiB;Losses
 type Unit string
 
 // The units.
@@ -45,9 +45,13 @@ const (
 	UnitRequests Unit = "Requests"
 	UnitKiB      Unit = "KiB"
 	UnitMiB      Unit = "MiB"
+	UnitLosses   Unit = "Losses"
 )
 
-// LockoutUntilReset is the lockout that only a grant ends.
+// DisposableLabel, with the value "true", marks an object or a namespace whose deletion is no loss.
+const DisposableLabel = GroupName + "/disposable"
+
+// LockoutUntilReset is the lockout that never ends by itself.
 const LockoutUntilReset = "UntilReset"
 
 // Mode is what happens to a write that is over the limit.
@@ -70,6 +74,8 @@ const (
 // +kubebuilder:validation:XValidation:rule="!has(self.overrides) || !self.period.matches('^([0-9]{1,6}[hms]){1,3}$') || self.overrides.all(o, !has(o.burst) || o.limit == 0 || o.burst * duration(self.period).getSeconds() <= o.limit * 2592000)",fieldPath=".overrides",message="the bucket must refill within 30 days: lower burst, or raise limit"
 // +kubebuilder:validation:XValidation:rule="!has(self.maxRetryAfter) || !self.maxRetryAfter.matches('^([0-9]{1,6}[hms]){1,3}$') || !self.period.matches('^([0-9]{1,6}[hms]){1,3}$') || duration(self.maxRetryAfter) <= duration(self.period)",fieldPath=".maxRetryAfter",message="write a maxRetryAfter that is no longer than period"
 // +kubebuilder:validation:XValidation:rule="!has(self.unit) || self.unit != 'MiB' || (self.limit <= 976 && self.?burst.orValue(0) <= 976 && (!has(self.overrides) || self.overrides.all(o, o.limit <= 976 && o.?burst.orValue(0) <= 976)))",fieldPath=".unit",message="a limit or a burst can be 976 MiB at most: lower it, and shorten period to keep the rate"
+// +kubebuilder:validation:XValidation:rule="!has(self.olderThan) || self.?unit.orValue('Requests') == 'Losses'",fieldPath=".olderThan",message="only a policy in Losses has olderThan: write unit: Losses, or remove olderThan"
+// +kubebuilder:validation:XValidation:rule="self.?unit.orValue('Requests') != 'Losses' || !has(self.resourceRules) || self.resourceRules.all(r, !has(r.operations) || r.operations == ['DELETE'])",fieldPath=".resourceRules",message="Losses counts only deletes: write operations: [DELETE], or leave operations out"
 type PolicySpec struct {
 	// algorithm is how requests are counted. TokenBucket allows a burst and then a
 	// steady rate. LeakyBucket spaces requests evenly, by delaying each one briefly.
@@ -81,19 +87,29 @@ type PolicySpec struct {
 	Algorithm Algorithm `json:"algorithm,omitempty"`
 
 	// limit is the number of requests that each budget allows per period, or with
-	// unit, the number of KiB or MiB. A limit of 0 refuses every write that the
+	// unit, the number of KiB, MiB or Losses. A limit of 0 refuses every write that the
 	// policy matches.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=1000000
 	// +required
 	Limit int32 `json:"limit"`
 
-	// unit is what limit and burst count, in overrides too: Requests, KiB or MiB. In
+	// unit is what limit and burst count, in overrides too: Requests, KiB, MiB or Losses. In
 	// bytes, a write costs the size of its new object as JSON, rounded up to a whole
-	// KiB. A write that stores no new object, such as a delete, costs 1 KiB. Changing
-	// the unit resets the counts. Defaults to Requests.
+	// KiB. A write that stores no new object, such as a delete, costs 1 KiB. Losses counts
+	// only deletes, by what they destroy: an old workload or volume claim costs 10, most
+	// other old objects 1, and a young or finished one nothing. Only a
+	// ClusterRateLimitPolicy may count Losses. Changing the unit resets the counts.
+	// Defaults to Requests.
 	// +optional
 	Unit Unit `json:"unit,omitempty"`
+
+	// olderThan is the age from which an object's deletion is a loss, from 0s to 8760h.
+	// It goes only with unit: Losses, and defaults to 24h.
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self != '' && self.matches('^([0-9]{1,6}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$') && duration(self) <= duration('8760h')",message="write whole hours, minutes and seconds from 0s to 8760h, such as 24h; for a week, write 168h"
+	// +optional
+	OlderThan string `json:"olderThan,omitempty"`
 
 	// period is whole hours, minutes and seconds from 1s to 24h, such as 90s or
 	// 1h30m. It is the span of time that limit applies to.
@@ -159,7 +175,8 @@ type PolicySpec struct {
 	ExcludeSubjects []Subject `json:"excludeSubjects,omitzero"`
 
 	// resourceRules are the resources and operations that the policy limits.
-	// Defaults to CREATE of every resource. A wildcard here never matches Events,
+	// Defaults to CREATE of every resource, or in Losses to DELETE.
+	// A wildcard here never matches Events,
 	// because controllers use them to report a refusal. Nor does it match the updates
 	// and deletes of Kubernetes' workload controllers, such as those of a scale-down.
 	// To limit either, name the resource.
@@ -225,14 +242,15 @@ type PolicySpec struct {
 
 	// includeProtected makes the policy also limit protected writers, such as nodes and
 	// the garbage collector, and protected namespaces. Either every rule must then name
-	// its resources, or every subject must be one named service account. Protected
-	// writes always pass while Sluice is down. Only a ClusterRateLimitPolicy may set it.
+	// its resources, or every subject must be one named service account, or the unit must
+	// be Losses. While Sluice is down, only a lockout on deletes stops a protected write.
+	// Only a ClusterRateLimitPolicy may set it.
 	// +optional
 	IncludeProtected bool `json:"includeProtected,omitempty"`
 
 	// lockout keeps a budget shut once it has gone over its limit: for a time from 1s
-	// to 24h, such as 30m, or with UntilReset until a RateLimitGrant reopens it. Only a
-	// ClusterRateLimitPolicy may set it.
+	// to 24h, such as 30m, or with UntilReset until somebody makes a RateLimitGrant or
+	// deletes the RateLimitLockout. Only a ClusterRateLimitPolicy may set it.
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self == 'UntilReset' || (self != '' && self.matches('^([0-9]{1,6}h)?([0-9]{1,6}m)?([0-9]{1,6}s)?$') && duration(self) >= duration('1s') && duration(self) <= duration('24h'))",message="write UntilReset, or a time from 1s to 24h, such as 30m"
 	// +optional

@@ -91,8 +91,8 @@ type PolicyStatus struct {
 	// +optional
 	Shut int32 `json:"shut,omitempty"`
 
-	// lockouts are the budgets that spec.lockout has shut. Sluice keeps them here, so
-	// that they hold on every replica and outlive a restart.
+	// lockouts are the budgets that spec.lockout has shut. This is a view of the
+	// policy's RateLimitLockout objects, and editing it ends none of them.
 	// +kubebuilder:validation:MaxItems=256
 	// +listType=atomic
 	// +optional
@@ -139,6 +139,11 @@ const (
 
 // Lockout is a budget that is shut.
 type Lockout struct {
+	// name is that of the RateLimitLockout.
+	// +kubebuilder:validation:MaxLength=253
+	// +optional
+	Name string `json:"name,omitempty"`
+
 	// id is a hash that tells the budget from others.
 	// +kubebuilder:validation:MaxLength=64
 	// +required
@@ -149,7 +154,7 @@ type Lockout struct {
 	// +required
 	Budget string `json:"budget"`
 
-	// override is the override or the grant that the budget is under, if any.
+	// override is the override that the budget is under, if any.
 	// +kubebuilder:validation:MaxLength=260
 	// +optional
 	Override string `json:"override,omitempty"`

@@ -27,11 +27,12 @@ commonLabels: {}
 #
 #   enabled          whether the policy is installed
 #   mode             replaces the mode above, unless it is empty
-#   limit, burst     requests, or MiB where the comment says so
+#   limit, burst     requests, or MiB or losses where the comment says so
 #   period           from 1s to 24h
 #   overrides        other limits for some writers or namespaces, as in a policy's spec
 #   excludeSubjects  writers to leave alone, as in a policy's spec
 #   lockout          UntilReset or a time, for which a budget that goes over stays shut
+#   olderThan        in losses, the age from which an object counts
 #   message          replaces the message above
 policies:
   # Slows a script that creates objects in a loop. The burst fits a restore of
@@ -62,18 +63,9 @@ policies:
   # asks only when a certificate nears its end, so one a minute is ample.
   certificate-requests: {enabled: true, mode: "", limit: 60, burst: 100, period: 1h, overrides: []}
 
-  # Stops a script that deletes every namespace, after the tenth. The rate lets a
-  # CI account delete a test namespace every two minutes.
-  namespace-deletions: {enabled: true, mode: "", limit: 30, burst: 10, period: 1h, overrides: [], lockout: UntilReset}
+  # In losses: an old workload or claim costs 10, and most other old objects 1. Stops a
+  # prune or a script that empties the cluster, after 35 workloads at most.
+  losses: {enabled: true, mode: "", limit: 350, burst: 350, period: 1h, overrides: [], olderThan: 24h, lockout: UntilReset}
 
-  # Stops a prune that deletes every CRD, and with each all of its objects. The
-  # burst lets one writer uninstall a product that has twenty.
-  crd-deletions: {enabled: true, mode: "", limit: 20, burst: 20, period: 1h, overrides: [], lockout: UntilReset}
-
-  # Stops a writer that deletes volume claims across the cluster. The burst fits
-  # the claims of a few databases.
-  claim-deletions: {enabled: true, mode: "", limit: 60, burst: 20, period: 1h, overrides: [], lockout: UntilReset}
-
-  # Stops the deletion of a namespace or an owner from taking all of its volume
-  # claims with it. The burst fits the claims of a test namespace.
-  claim-cascades: {enabled: true, mode: "", limit: 60, burst: 20, period: 1h, overrides: [], lockout: UntilReset}
+  # In losses. Stops the same in one namespace. The burst fits the uninstall of a large product.
+  namespace-losses: {enabled: true, mode: "", limit: 250, burst: 250, period: 1h, overrides: [], olderThan: 24h, lockout: UntilReset}

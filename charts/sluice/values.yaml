@@ -217,6 +217,10 @@ nodeSelector:
   kubernetes.io/os: linux
 tolerations: []
 affinity: {}
+# The chart makes a PriorityClass just below the system classes, so that Sluice is not the
+# first to be evicted. Sluice's and Valkey's pods have it, unless you name another class.
+priorityClass:
+  create: true
 priorityClassName: ""
 # With hostNetwork, a new pod cannot start on the node of an old one. An upgrade
 # therefore stops an old pod first, even if strategy allows none to be unavailable.

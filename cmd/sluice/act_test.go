@@ -20,6 +20,9 @@ var _ = DescribeTable("A command that acts refuses, before it looks for a cluste
 	Entry(nil, "grant creates -n a --limit 5 --for 1h", "write cslp/NAME"),
 	Entry(nil, "grant cslp/creates --limit 5 --for 1h", "say whom the grant is for"),
 	Entry(nil, "grant cslp/creates -n a --limit 0 --for 1h", "use sluice freeze"),
+	Entry(nil, "grant --for 1h", "say whom the grant is for"),
+	Entry(nil, "grant --user a --burst 5 --for 1h", "--burst needs --limit"),
+	Entry(nil, "grant slp/creates -n a -n b --for 1h", "give -n only once"),
 	Entry(nil, "freeze --user bob -n team-a --for 1m", "holds in every namespace"),
 	Entry(nil, "reset cslp/creates", "say whose budgets"),
 )

@@ -28,6 +28,20 @@ web       Enforce   no        spec.objectSelector   -                           
 `))
 	})
 
+	DescribeTable("says what a delete would cost in losses, as far as the object shows:", func(resource, metadata, want string) {
+		args := []string{"explain", "-f", "-", "--as", "alice", "delete", resource}
+		if metadata != "" {
+			args = append(args, "--object", file("{apiVersion: v1, kind: Thing, metadata: {name: a, "+metadata+"}}"))
+		}
+		Expect(run(clusterPolicy("losses", "unit: Losses, limit: 350, period: 1h"), args...)).To(And(ContainSubstring("350 Losses per 1h"), ContainSubstring("losses: "+want)))
+	},
+		Entry(nil, "pods", "", "The delete costs nothing, because objects of this resource come and go all day.\n"),
+		Entry(nil, "pvc", "", "What the delete costs is not known, because that depends on the object"),
+		Entry(nil, "pvc", "creationTimestamp: '2999-01-01T00:00:00Z'", "The delete costs nothing, because it is younger than 24h.\n"),
+		Entry(nil, "deployments", "creationTimestamp: '2020-01-01T00:00:00Z'", "The delete costs 10, because it is a workload. That leaves out its namespace and any claims"),
+		Entry(nil, "namespaces", "creationTimestamp: '2020-01-01T00:00:00Z'", "What the delete costs is not known, because that depends on what the namespace holds"),
+	)
+
 	DescribeTable("says", func(args, want string) { Expect(explain(args)).To(MatchRegexp(want)) },
 		func(args, _ string) string { return "of " + args },
 		Entry(nil, "create pods -n kube-system", "No policy can limit this: the namespace is in protected.namespaces"),

@@ -155,6 +155,12 @@ Note: A refused client retries, slows down or gives up. The log shows only what 
 		Entry(nil, "limit: 1, enforceWhen: {storageAbove: 1Gi}", "as if etcd were over its threshold"),
 	)
 
+	It("does not guess what a delete has cost in losses", func() {
+		deletion := func(second int, resource string) string { return event(second, "ci", `"create"`, `"delete"`, "pods", resource) }
+		Expect(run(clusterPolicy("losses", "unit: Losses, limit: 1, period: 1h"), "simulate", "-f", "-", file(deletion(0, "secrets")+deletion(1, "secrets")+deletion(2, "pods")))).
+			To(And(ContainSubstring("a log does not say how old their objects were, or what went with them: 2."), Not(MatchRegexp(`refused [1-9]`))))
+	})
+
 	It("sorts days of writes that come newest first, and more of them than it keeps in memory", func() {
 		var log strings.Builder
 		for second := 69_999; second >= 0; second-- {

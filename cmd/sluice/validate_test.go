@@ -21,7 +21,7 @@ var _ = Describe("validate", func() {
 	const later = `, expiresAt: "2200-01-01T00:00:00Z"`
 
 	It("passes the samples", func() {
-		Expect(run("", "validate", "-f", "../../config/samples")).To(ContainSubstring("Found no error in 15 policies"))
+		Expect(run("", "validate", "-f", "../../config/samples")).To(ContainSubstring("Found no error in 16 policies"))
 	})
 
 	DescribeTable("passes a storage guard", func(spec string) {

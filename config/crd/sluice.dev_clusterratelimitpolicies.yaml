@@ -280,13 +280,14 @@ spec:
                 description: |-
                   includeProtected makes the policy also limit protected writers, such as nodes and
                   the garbage collector, and protected namespaces. Either every rule must then name
-                  its resources, or every subject must be one named service account. Protected
-                  writes always pass while Sluice is down. Only a ClusterRateLimitPolicy may set it.
+                  its resources, or every subject must be one named service account, or the unit must
+                  be Losses. While Sluice is down, only a lockout on deletes stops a protected write.
+                  Only a ClusterRateLimitPolicy may set it.
                 type: boolean
               limit:
                 description: |-
                   limit is the number of requests that each budget allows per period, or with
-                  unit, the number of KiB or MiB. A limit of 0 refuses every write that the
+                  unit, the number of KiB, MiB or Losses. A limit of 0 refuses every write that the
                   policy matches.
                 format: int32
                 maximum: 1000000
@@ -295,8 +296,8 @@ spec:
               lockout:
                 description: |-
                   lockout keeps a budget shut once it has gone over its limit: for a time from 1s
-                  to 24h, such as 30m, or with UntilReset until a RateLimitGrant reopens it. Only a
-                  ClusterRateLimitPolicy may set it.
+                  to 24h, such as 30m, or with UntilReset until somebody makes a RateLimitGrant or
+                  deletes the RateLimitLockout. Only a ClusterRateLimitPolicy may set it.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -503,6 +504,17 @@ spec:
                       rule: self.all(k, k.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                 type: object
                 x-kubernetes-map-type: atomic
+              olderThan:
+                description: |-
+                  olderThan is the age from which an object's deletion is a loss, from 0s to 8760h.
+                  It goes only with unit: Losses, and defaults to 24h.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: write whole hours, minutes and seconds from 0s to 8760h,
+                    such as 24h; for a week, write 168h
+                  rule: self != '' && self.matches('^([0-9]{1,6}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$')
+                    && duration(self) <= duration('8760h')
               overrides:
                 description: |-
                   overrides give some users or namespaces a different limit. The first override
@@ -723,7 +735,8 @@ spec:
               resourceRules:
                 description: |-
                   resourceRules are the resources and operations that the policy limits.
-                  Defaults to CREATE of every resource. A wildcard here never matches Events,
+                  Defaults to CREATE of every resource, or in Losses to DELETE.
+                  A wildcard here never matches Events,
                   because controllers use them to report a refusal. Nor does it match the updates
                   and deletes of Kubernetes' workload controllers, such as those of a scale-down.
                   To limit either, name the resource.
@@ -874,14 +887,18 @@ spec:
                   rule: size(self) > 0
               unit:
                 description: |-
-                  unit is what limit and burst count, in overrides too: Requests, KiB or MiB. In
+                  unit is what limit and burst count, in overrides too: Requests, KiB, MiB or Losses. In
                   bytes, a write costs the size of its new object as JSON, rounded up to a whole
-                  KiB. A write that stores no new object, such as a delete, costs 1 KiB. Changing
-                  the unit resets the counts. Defaults to Requests.
+                  KiB. A write that stores no new object, such as a delete, costs 1 KiB. Losses counts
+                  only deletes, by what they destroy: an old workload or volume claim costs 10, most
+                  other old objects 1, and a young or finished one nothing. Only a
+                  ClusterRateLimitPolicy may count Losses. Changing the unit resets the counts.
+                  Defaults to Requests.
                 enum:
                 - Requests
                 - KiB
                 - MiB
+                - Losses
                 type: string
             required:
             - limit
@@ -924,6 +941,16 @@ spec:
               rule: '!has(self.unit) || self.unit != ''MiB'' || (self.limit <= 976
                 && self.?burst.orValue(0) <= 976 && (!has(self.overrides) || self.overrides.all(o,
                 o.limit <= 976 && o.?burst.orValue(0) <= 976)))'
+            - fieldPath: .olderThan
+              message: 'only a policy in Losses has olderThan: write unit: Losses,
+                or remove olderThan'
+              rule: '!has(self.olderThan) || self.?unit.orValue(''Requests'') == ''Losses'''
+            - fieldPath: .resourceRules
+              message: 'Losses counts only deletes: write operations: [DELETE], or
+                leave operations out'
+              rule: self.?unit.orValue('Requests') != 'Losses' || !has(self.resourceRules)
+                || self.resourceRules.all(r, !has(r.operations) || r.operations ==
+                ['DELETE'])
           status:
             description: status says whether the policy is in force, and who has gone
               over its limit.
@@ -1052,8 +1079,8 @@ spec:
                 x-kubernetes-list-type: atomic
               lockouts:
                 description: |-
-                  lockouts are the budgets that spec.lockout has shut. Sluice keeps them here, so
-                  that they hold on every replica and outlive a restart.
+                  lockouts are the budgets that spec.lockout has shut. This is a view of the
+                  policy's RateLimitLockout objects, and editing it ends none of them.
                 items:
                   description: Lockout is a budget that is shut.
                   properties:
@@ -1065,13 +1092,17 @@ spec:
                       description: id is a hash that tells the budget from others.
                       maxLength: 64
                       type: string
+                    name:
+                      description: name is that of the RateLimitLockout.
+                      maxLength: 253
+                      type: string
                     namespace:
                       description: namespace is where that write went.
                       maxLength: 256
                       type: string
                     override:
-                      description: override is the override or the grant that the
-                        budget is under, if any.
+                      description: override is the override that the budget is under,
+                        if any.
                       maxLength: 260
                       type: string
                     predicted:
@@ -1181,10 +1212,10 @@ spec:
         - fieldPath: .spec.limit
           message: 'a limit of 0 would refuse every create in the cluster: give subjects,
             resourceRules or a selector'
-          rule: self.spec.limit > 0 || has(self.spec.subjects) || has(self.spec.resourceRules)
-            || has(self.spec.matchConditions) || has(self.spec.?namespaceSelector.matchLabels)
-            || has(self.spec.?namespaceSelector.matchExpressions) || has(self.spec.?objectSelector.matchLabels)
-            || has(self.spec.?objectSelector.matchExpressions)
+          rule: self.spec.limit > 0 || self.spec.?unit.orValue('Requests') == 'Losses'
+            || has(self.spec.subjects) || has(self.spec.resourceRules) || has(self.spec.matchConditions)
+            || has(self.spec.?namespaceSelector.matchLabels) || has(self.spec.?namespaceSelector.matchExpressions)
+            || has(self.spec.?objectSelector.matchLabels) || has(self.spec.?objectSelector.matchExpressions)
         - fieldPath: .spec.subjects
           message: give each ServiceAccount a namespace; write '*' for any
           rule: '!has(self.spec.subjects) || self.spec.subjects.all(s, s.kind != ''ServiceAccount''
@@ -1200,10 +1231,11 @@ spec:
         - fieldPath: .spec.includeProtected
           message: 'this could stop the cluster: name the resources in every rule,
             with no ''*'', or make every subject one named ServiceAccount'
-          rule: '!self.spec.?includeProtected.orValue(false) || (has(self.spec.resourceRules)
-            && self.spec.resourceRules.all(r, r.resources.all(n, !n.startsWith(''*''))))
-            || (has(self.spec.subjects) && self.spec.subjects.all(s, s.kind == ''ServiceAccount''
-            && !s.name.contains(''*'') && has(s.__namespace__) && !s.__namespace__.contains(''*'')))'
+          rule: '!self.spec.?includeProtected.orValue(false) || self.spec.?unit.orValue(''Requests'')
+            == ''Losses'' || (has(self.spec.resourceRules) && self.spec.resourceRules.all(r,
+            r.resources.all(n, !n.startsWith(''*'')))) || (has(self.spec.subjects)
+            && self.spec.subjects.all(s, s.kind == ''ServiceAccount'' && !s.name.contains(''*'')
+            && has(s.__namespace__) && !s.__namespace__.contains(''*'')))'
     served: true
     storage: true
     subresources:

@@ -278,13 +278,14 @@ spec:
                 description: |-
                   includeProtected makes the policy also limit protected writers, such as nodes and
                   the garbage collector, and protected namespaces. Either every rule must then name
-                  its resources, or every subject must be one named service account. Protected
-                  writes always pass while Sluice is down. Only a ClusterRateLimitPolicy may set it.
+                  its resources, or every subject must be one named service account, or the unit must
+                  be Losses. While Sluice is down, only a lockout on deletes stops a protected write.
+                  Only a ClusterRateLimitPolicy may set it.
                 type: boolean
               limit:
                 description: |-
                   limit is the number of requests that each budget allows per period, or with
-                  unit, the number of KiB or MiB. A limit of 0 refuses every write that the
+                  unit, the number of KiB, MiB or Losses. A limit of 0 refuses every write that the
                   policy matches.
                 format: int32
                 maximum: 1000000
@@ -293,8 +294,8 @@ spec:
               lockout:
                 description: |-
                   lockout keeps a budget shut once it has gone over its limit: for a time from 1s
-                  to 24h, such as 30m, or with UntilReset until a RateLimitGrant reopens it. Only a
-                  ClusterRateLimitPolicy may set it.
+                  to 24h, such as 30m, or with UntilReset until somebody makes a RateLimitGrant or
+                  deletes the RateLimitLockout. Only a ClusterRateLimitPolicy may set it.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -501,6 +502,17 @@ spec:
                       rule: self.all(k, k.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                 type: object
                 x-kubernetes-map-type: atomic
+              olderThan:
+                description: |-
+                  olderThan is the age from which an object's deletion is a loss, from 0s to 8760h.
+                  It goes only with unit: Losses, and defaults to 24h.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: write whole hours, minutes and seconds from 0s to 8760h,
+                    such as 24h; for a week, write 168h
+                  rule: self != '' && self.matches('^([0-9]{1,6}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?$')
+                    && duration(self) <= duration('8760h')
               overrides:
                 description: |-
                   overrides give some users or namespaces a different limit. The first override
@@ -721,7 +733,8 @@ spec:
               resourceRules:
                 description: |-
                   resourceRules are the resources and operations that the policy limits.
-                  Defaults to CREATE of every resource. A wildcard here never matches Events,
+                  Defaults to CREATE of every resource, or in Losses to DELETE.
+                  A wildcard here never matches Events,
                   because controllers use them to report a refusal. Nor does it match the updates
                   and deletes of Kubernetes' workload controllers, such as those of a scale-down.
                   To limit either, name the resource.
@@ -872,14 +885,18 @@ spec:
                   rule: size(self) > 0
               unit:
                 description: |-
-                  unit is what limit and burst count, in overrides too: Requests, KiB or MiB. In
+                  unit is what limit and burst count, in overrides too: Requests, KiB, MiB or Losses. In
                   bytes, a write costs the size of its new object as JSON, rounded up to a whole
-                  KiB. A write that stores no new object, such as a delete, costs 1 KiB. Changing
-                  the unit resets the counts. Defaults to Requests.
+                  KiB. A write that stores no new object, such as a delete, costs 1 KiB. Losses counts
+                  only deletes, by what they destroy: an old workload or volume claim costs 10, most
+                  other old objects 1, and a young or finished one nothing. Only a
+                  ClusterRateLimitPolicy may count Losses. Changing the unit resets the counts.
+                  Defaults to Requests.
                 enum:
                 - Requests
                 - KiB
                 - MiB
+                - Losses
                 type: string
             required:
             - limit
@@ -922,6 +939,16 @@ spec:
               rule: '!has(self.unit) || self.unit != ''MiB'' || (self.limit <= 976
                 && self.?burst.orValue(0) <= 976 && (!has(self.overrides) || self.overrides.all(o,
                 o.limit <= 976 && o.?burst.orValue(0) <= 976)))'
+            - fieldPath: .olderThan
+              message: 'only a policy in Losses has olderThan: write unit: Losses,
+                or remove olderThan'
+              rule: '!has(self.olderThan) || self.?unit.orValue(''Requests'') == ''Losses'''
+            - fieldPath: .resourceRules
+              message: 'Losses counts only deletes: write operations: [DELETE], or
+                leave operations out'
+              rule: self.?unit.orValue('Requests') != 'Losses' || !has(self.resourceRules)
+                || self.resourceRules.all(r, !has(r.operations) || r.operations ==
+                ['DELETE'])
           status:
             description: status says whether the policy is in force, and who has gone
               over its limit.
@@ -1050,8 +1077,8 @@ spec:
                 x-kubernetes-list-type: atomic
               lockouts:
                 description: |-
-                  lockouts are the budgets that spec.lockout has shut. Sluice keeps them here, so
-                  that they hold on every replica and outlive a restart.
+                  lockouts are the budgets that spec.lockout has shut. This is a view of the
+                  policy's RateLimitLockout objects, and editing it ends none of them.
                 items:
                   description: Lockout is a budget that is shut.
                   properties:
@@ -1063,13 +1090,17 @@ spec:
                       description: id is a hash that tells the budget from others.
                       maxLength: 64
                       type: string
+                    name:
+                      description: name is that of the RateLimitLockout.
+                      maxLength: 253
+                      type: string
                     namespace:
                       description: namespace is where that write went.
                       maxLength: 256
                       type: string
                     override:
-                      description: override is the override or the grant that the
-                        budget is under, if any.
+                      description: override is the override that the budget is under,
+                        if any.
                       maxLength: 260
                       type: string
                     predicted:
@@ -1196,6 +1227,10 @@ spec:
           message: 'only a ClusterRateLimitPolicy can have lockout: remove it, or
             write that kind'
           rule: '!has(self.spec.lockout)'
+        - fieldPath: .spec.unit
+          message: 'only a ClusterRateLimitPolicy can count Losses: write that kind,
+            with a namespaceSelector for this namespace'
+          rule: self.spec.?unit.orValue('Requests') != 'Losses'
     served: true
     storage: true
     subresources:

@@ -14,3 +14,7 @@
   step: "`policies.creates.burst=2000`"
 - break: "chart values: sluice-policies/values.yaml .policies.pod-churn.burst: changed from 1000 to 10000"
   step: "`policies.pod-churn.burst=1000`"
+- break: "chart values: sluice-policies/* .policies.*-deletions*: removed"
+  step: Restate their values under `policies.losses` and `policies.namespace-losses`
+- break: "chart values: sluice-policies/* .policies.claim-cascades*: removed"
+  step: Restate their values under `policies.losses` and `policies.namespace-losses`

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"sluice.dev/sluice/internal/exemption"
+	"sluice.dev/sluice/internal/losses"
 	"sluice.dev/sluice/internal/policy"
 	"sluice.dev/sluice/internal/policy/condition"
 )
@@ -15,12 +16,17 @@ type Assessor struct {
 	Exemptions func() *exemption.Table
 
 	NamespaceLabels policy.NamespaceLabels
+
+	// Cluster is nil for writes from a log, whose deletes then cannot be priced.
+	Cluster losses.Cluster
 }
 
 // An Assessment has either Charges, or a Skip that says why there are none.
 type Assessment struct {
 	Charges []Charge
 	Skip    Skip
+	// Free are the policies that match the write, and charge it nothing.
+	Free []Charge
 
 	// Exemption is set for a protected write, which few policies can charge: see exemption.Table.Limitable.
 	Exemption exemption.Reason
@@ -52,8 +58,9 @@ type Failure struct {
 	Err   error
 }
 
-func (f Failure) isUnknown() bool {
-	return errors.Is(f.Err, ErrNoSize) || errors.Is(f.Err, condition.ErrNoObject)
+// IsUnknown reports whether too little is known of the write, as opposed to a fault of the policy.
+func (f Failure) IsUnknown() bool {
+	return errors.Is(f.Err, ErrNoSize) || errors.Is(f.Err, ErrNoPrice) || errors.Is(f.Err, condition.ErrNoObject)
 }
 
 // Assess takes a write through the first three steps.
@@ -69,7 +76,7 @@ func (a *Assessor) Assess(policies *policy.Snapshot, w *policy.Write) Assessment
 	a.match(policies, table, w, &found)
 	switch {
 	case len(found.Charges) > 0:
-	case slices.ContainsFunc(found.Failures, Failure.isUnknown):
+	case slices.ContainsFunc(found.Failures, Failure.IsUnknown):
 		found.Skip = SkipUnknown
 		return found
 	case found.Exemption != "":
@@ -83,16 +90,17 @@ func (a *Assessor) Assess(policies *policy.Snapshot, w *policy.Write) Assessment
 	// 3. Cost.
 	for i := range found.Charges {
 		c := &found.Charges[i]
-		var err error
-		if c.Cost, err = cost(c.Policy, w); err != nil {
+		if err := a.setCost(c, table, w); err != nil {
 			found.Failures = append(found.Failures, Failure{c.Policy, "spec.unit", err})
+		} else if c.Cost == 0 {
+			found.Free = append(found.Free, *c)
 		}
 	}
 	found.Charges = slices.DeleteFunc(found.Charges, func(c Charge) bool { return c.Cost == 0 })
 	if len(found.Charges) == 0 {
 		found.Charges, found.Skip = nil, SkipFree
 	}
-	if found.Skip != "" && slices.ContainsFunc(found.Failures, Failure.isUnknown) {
+	if found.Skip != "" && slices.ContainsFunc(found.Failures, Failure.IsUnknown) {
 		found.Skip = SkipUnknown
 	}
 	return found

@@ -2,8 +2,12 @@ package admission
 
 import (
 	"context"
+	"slices"
 	"time"
 
+	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/admission/lockout"
+	"sluice.dev/sluice/internal/losses"
 	"sluice.dev/sluice/internal/policy"
 	"sluice.dev/sluice/internal/storageguard"
 	"sluice.dev/sluice/limiter"
@@ -13,6 +17,8 @@ import (
 type Charge struct {
 	policy.Match
 	Cost int
+	// Price is set under a policy in Losses.
+	Price losses.Price
 
 	// Verdict is the budget's own answer, whatever the policy's mode. Only a
 	// Decision's charges have one.
@@ -22,7 +28,9 @@ type Charge struct {
 	LockedOut, TooManyLockouts bool
 
 	storage *storageguard.Verdict // set for the storage guard, which has a charge only if it is throttled
-	write   *policy.Write         // set under a policy with a lockout, for the message
+	write   *policy.Write         // set for a charge that is throttled, for the message
+	deleted string                // what such a budget has paid for, if it counts deletes
+	kept    *lockout.Lockout      // set for a write that would end its writer's lockout
 	paid    int                   // what an earlier try of the same write has paid, which Cost leaves out
 }
 
@@ -32,12 +40,17 @@ func (c *Charge) Throttled() bool { return !c.Verdict.Admitted() }
 // isBan reports whether the limit is zero. No receipt lets a write past such a limit.
 func (c *Charge) isBan() bool { return c.Limit.Requests == 0 }
 
+// isAnswered reports whether the charge has its verdict without the store.
+func (c *Charge) isAnswered() bool { return c.LockedOut || c.Price.Unknown }
+
+// unknownPriceWait is about how long a replica takes to learn what the namespaces hold.
+const unknownPriceWait = 5 * time.Second
+
 // charge makes every budget pay, or none. A budget that has paid for an earlier try
 // of the same write does not pay again.
 func (d *Decider) charge(ctx context.Context, w *policy.Write, charges []Charge, maxHold time.Duration) (decision Decision, err error) {
-	// An eviction that alternates its propagation policy can store a revision each time.
-	if w.Eviction != nil && !w.Eviction.Propagates {
-		return d.takeOnce(ctx, w, charges, maxHold, evictionReceipt(w))
+	if w.Eviction != nil && !w.Eviction.Propagates { // one that alternates its propagation policy can store a revision each time
+		return d.takeOnce(ctx, w, charges, maxHold)
 	}
 	attempt, repeatable := attemptOf(w)
 	if !repeatable {
@@ -47,8 +60,8 @@ func (d *Decider) charge(ctx context.Context, w *policy.Write, charges []Charge,
 	defer d.receipts.unlock(attempt)
 
 	charges, hold := d.receipts.unpaid(attempt, charges, d.Clock.Now(), maxHold)
-	if d.StoreIsShared {
-		decision, err = d.takeOnce(ctx, w, charges, maxHold, attemptReceipt(attempt, d.MaxDelay))
+	if d.StoreIsShared || slices.ContainsFunc(charges, func(c Charge) bool { return c.Policy.InLosses() }) {
+		decision, err = d.takeOnce(ctx, w, charges, maxHold)
 	} else {
 		decision, err = d.take(ctx, w, charges, maxHold)
 	}
@@ -76,7 +89,9 @@ func (d *Decider) weigh(ctx context.Context, w *policy.Write, charges []Charge, 
 	for i := range charges {
 		c := &charges[i]
 		c.Verdict = limiter.Verdict{}
-		if !d.checkLockout(c, w) {
+		if !d.checkLockout(c, w) && c.Price.Unknown {
+			c.Verdict.Wait = unknownPriceWait
+		} else if !c.LockedOut {
 			check := d.checkOf(c, maxHold)
 			check.KeyTenant, check.DryRun = c.Budget.Tenant(w), w.DryRun
 			checks = append(checks, check)
@@ -92,7 +107,7 @@ func (d *Decider) weigh(ctx context.Context, w *policy.Write, charges []Charge, 
 		return 0, err
 	}
 	for i := range charges {
-		if c := &charges[i]; !c.LockedOut {
+		if c := &charges[i]; !c.isAnswered() {
 			c.Verdict, checks = checks[0].Verdict, checks[1:]
 		}
 	}
@@ -102,16 +117,35 @@ func (d *Decider) weigh(ctx context.Context, w *policy.Write, charges []Charge, 
 
 // conclude turns charges that have been weighed into a decision, and begins the lockouts that they call for.
 func (d *Decider) conclude(ctx context.Context, w *policy.Write, charges []Charge, maxHold, hold time.Duration) Decision {
-	if refusal := refusalAmong(charges); refusal != nil && refusal.LockedOut {
+	refusal := refusalAmong(charges)
+	if refusal != nil && refusal.LockedOut {
 		d.addRefill(ctx, refusal, w.At)
 		return Decision{Charges: charges, Refusal: refusal}
 	}
+	// A write that could never pass says nothing about the pace of its writer.
+	isHopeless := func(c Charge) bool {
+		return c.Price.Unknown || c.Verdict.Wait == limiter.Never && !c.LockedOut && (c.Policy.Enforces() || c.Policy.InLosses() && refusal == nil)
+	}
+	mayLock := !slices.ContainsFunc(charges, isHopeless)
 	for i := range charges {
-		if c := &charges[i]; !c.LockedOut {
-			d.lockOutIfOver(c, w, maxHold)
+		switch c := &charges[i]; {
+		case c.LockedOut:
+		case c.Throttled():
+			if d.explainRefusal(c, w); mayLock {
+				d.lockOutIfOver(c, maxHold)
+			}
+		case refusal == nil && w.Operation == v1alpha1.OperationDelete && (c.Policy.Lockout > 0 || c.Policy.InLosses()):
+			d.Lockouts.Deletes.Add(&c.Match, w)
 		}
 	}
 	return Decision{Charges: charges, Refusal: refusalAmong(charges), Hold: hold}
+}
+
+// explainRefusal gives a charge that the store has refused what its message needs.
+func (d *Decider) explainRefusal(c *Charge, w *policy.Write) {
+	if c.write = c.Policy.View(w); c.Policy.InLosses() {
+		c.deleted = d.Lockouts.Deletes.Summary(&c.Match, w)
+	}
 }
 
 func (d *Decider) checkOf(c *Charge, maxHold time.Duration) limiter.Check {
@@ -128,20 +162,28 @@ func (d *Decider) checkOf(c *Charge, maxHold time.Duration) limiter.Check {
 // checkLockout reports whether the budget is locked out, and if so gives the charge the time that is left.
 func (d *Decider) checkLockout(c *Charge, w *policy.Write) bool {
 	if c.Policy.Lockout > 0 {
-		c.Verdict.Wait = d.Lockouts.Check(&c.Match, w)
-		c.LockedOut, c.write = c.Throttled(), w
+		c.setLockout(d.Lockouts.Check(&c.Match, w), w)
 	}
 	return c.LockedOut
 }
 
+// setLockout takes nil for none.
+func (c *Charge) setLockout(l *lockout.Lockout, w *policy.Write) {
+	if c.LockedOut = l != nil; c.LockedOut {
+		c.Verdict.Wait = max(c.Verdict.Wait, l.Remaining(c.Policy, w.At), time.Microsecond)
+		c.write, c.deleted = c.Policy.View(w), l.DeletedSummary
+	}
+}
+
 // lockOutIfOver begins a lockout for a charge that the store has refused. It begins none for a
 // write that could never pass, or that a LeakyBucket refused only because it could not be held.
-func (d *Decider) lockOutIfOver(c *Charge, w *policy.Write, maxHold time.Duration) {
+func (d *Decider) lockOutIfOver(c *Charge, maxHold time.Duration) {
 	wait := c.Verdict.Wait
 	unheld := c.Limit.Algorithm == limiter.LeakyBucket && c.Policy.Enforces() && wait <= d.MaxDelay-maxHold
-	if c.Policy.Lockout > 0 && c.Throttled() && wait != limiter.Never && !unheld {
-		left := d.Lockouts.Begin(&c.Match, w)
-		c.LockedOut, c.TooManyLockouts, c.Verdict.Wait = left > 0, left == 0, max(wait, left)
+	if c.Policy.Lockout > 0 && wait != limiter.Never && !unheld {
+		var l *lockout.Lockout
+		l, c.TooManyLockouts = d.Lockouts.Begin(&c.Match, c.write)
+		c.setLockout(l, c.write)
 	}
 }
 
@@ -172,7 +214,8 @@ func (d *Decider) addRefill(ctx context.Context, c *Charge, now time.Time) {
 // refusalAmong returns the enforced charge with the longest wait, or nil if none is throttled.
 func refusalAmong(charges []Charge) (refusal *Charge) {
 	for i := range charges {
-		if c := &charges[i]; c.Policy.Enforces() && c.Throttled() && (refusal == nil || c.Verdict.Wait > refusal.Verdict.Wait) {
+		if c := &charges[i]; c.Policy.Enforces() && c.Throttled() && (refusal == nil || c.Verdict.Wait > refusal.Verdict.Wait ||
+			c.Verdict.Wait == refusal.Verdict.Wait && c.LockedOut && !refusal.LockedOut) {
 			refusal = c
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/exemption"
+	"sluice.dev/sluice/internal/losses"
 	"sluice.dev/sluice/internal/policy"
 )
 
@@ -18,6 +20,26 @@ const kib = 1024
 
 // ErrNoSize means that a policy in bytes cannot be charged, as for a write from an audit log without objects.
 var ErrNoSize = errors.New("the size of the object is not known here")
+
+// ErrNoPrice means that a policy in Losses cannot be charged, because the object that is deleted is not known.
+var ErrNoPrice = errors.New("the object that is deleted is not known here")
+
+func (a *Assessor) setCost(c *Charge, table *exemption.Table, w *policy.Write) (err error) {
+	switch p := c.Policy; {
+	case c.IsUnlimited():
+	case !p.InLosses():
+		c.Cost, err = cost(p, w)
+	case w.Operation != v1alpha1.OperationDelete: // only the CRD keeps such a rule out
+	case (a.Cluster == nil || !w.KnowsDeleted()) && losses.KindOf(w.Resource) != losses.Transient:
+		return ErrNoPrice
+	default:
+		c.Price = losses.PriceOf(&losses.Delete{
+			Write: w, OlderThan: p.OlderThan, ByProtectedWriter: table.ForWriter(w.User, w.Groups) != "", NamespaceLabels: a.NamespaceLabels, Cluster: a.Cluster,
+		})
+		c.Cost = c.Price.Cost
+	}
+	return err
+}
 
 // cost returns what a write costs a budget of a policy that matches it. A write is
 // free only if it finishes what a paid write began, and so cannot be repeated for nothing.
@@ -61,8 +83,9 @@ func isCleanUp(w *policy.Write) bool {
 	case old == nil || !old.Terminating:
 		return false
 	case w.Operation == v1alpha1.OperationDelete:
-		// A deletion that names no propagation may get a default that adds a finalizer.
-		return !w.Rewrites() && (old.Finalizers == 0 || w.Propagation != "")
+		// A deletion of one of these that names no propagation gets a default that adds a finalizer.
+		orphansByDefault := w.Resource == policy.Resource{Group: "batch", Name: "jobs"} || w.Resource == policy.Resource{Name: "replicationcontrollers"}
+		return !w.Rewrites() && (old.Finalizers == 0 || w.Propagation != "" || !orphansByDefault)
 	default:
 		return old.Finalizers <= maxFreeFinalizers && w.Object != nil && w.Object.Finalizers < old.Finalizers
 	}

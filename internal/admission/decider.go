@@ -80,6 +80,9 @@ func (d *Decider) Decide(ctx context.Context, policies *policy.Snapshot, w *poli
 	if w.DryRun {
 		return d.forecast(ctx, policies, w), nil
 	}
+	if refusal := d.keepLockout(policies, w); refusal != nil {
+		return Decision{Refusal: refusal}, nil
+	}
 	assessment := d.Assess(policies, w)
 	if effect, guarded := effectOf(policies.Guard(), d.Exemptions(), w, assessment.Exemption); guarded {
 		return d.settleGuarded(ctx, policies.Guard(), w, effect, &assessment)

@@ -102,6 +102,9 @@ func (r *localReceipts) issue(a attempt, d *Decision, now time.Time) {
 	}
 	for i := range d.Charges {
 		c := &d.Charges[i]
+		if c.Policy.InLosses() {
+			continue // its receipt is in the store, and does not pass a lockout
+		}
 		paid := localReceipt{turn: now, validUntil: now.Add(d.Hold + receiptLife), amount: c.paid + c.Cost}
 		if c.Policy.Enforces() {
 			paid.turn = now.Add(c.Verdict.Delay)

@@ -6,7 +6,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"k8s.io/apimachinery/pkg/types"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/admission/lockout"
@@ -17,7 +17,7 @@ import (
 
 var _ = Describe("A lockout", func() {
 	const untilReset = "per: [Namespace], lockout: UntilReset"
-	saved := func(r *rig) []v1alpha1.Lockout { return r.Lockouts.List(r.policy, nil, r.clock.Now()) }
+	saved := (*rig).stored
 
 	DescribeTable("keeps a budget locked out until a reset, which refills it once", func(spec string) {
 		r := newRig(untilReset + ", " + spec)
@@ -41,7 +41,7 @@ var _ = Describe("A lockout", func() {
 		r := newRig("period: 1s, lockout: 30m")
 		Expect(r.within(2)).To(Equal(1))
 		r.clock.Step(30 * time.Minute)
-		Expect(r.message()).To(ContainSubstring("the budget is shut, so retry in 1s, or have an operator reopen it"))
+		Expect(r.message()).To(ContainSubstring("the budget is shut, so retry in 1s. If this is planned work, an operator can allow it with: sluice grant"))
 		r.clock.Step(time.Second)
 		Expect(r.within(1)).To(Equal(1))
 	})
@@ -49,14 +49,21 @@ var _ = Describe("A lockout", func() {
 	It("gives the wait for the refill, if that is longer", func() {
 		r := newRig("lockout: 2m")
 		r.within(2)
-		Expect(r.message()).To(ContainSubstring("the budget is shut, so retry in 1h,"))
+		Expect(r.message()).To(ContainSubstring("the budget is shut, so retry in 1h."))
 	})
 
-	DescribeTable("says how to reopen no more than it must", func(per, want string) {
-		r := newRig("lockout: UntilReset, per: [" + per + "]")
-		r.within(2)
-		Expect(r.message()).To(HaveSuffix("sluice reset cslp/p " + want))
-	}, Entry(nil, "User", "--user "+writes.Runner), Entry(nil, "Resource", "-n team-a"), Entry(nil, "Policy", "--all"))
+	DescribeTable("ends its message with the grant that ends it", func(per, user, want string) {
+		r := newRig("lockout: UntilReset, message: Ask us., per: [" + per + "]")
+		r.within(2, writes.By(user))
+		Expect(r.message(writes.By(user))).To(HaveSuffix("Ask us. If this is planned work, an operator can allow it with: sluice grant " + want + " --for 1h --reason 'Planned work'"))
+	},
+		Entry(nil, "User, Namespace", writes.Runner, "--serviceaccount team-a:runner-1"),
+		Entry(nil, "Namespace", "alice", "-n team-a"),
+		Entry(nil, "Policy", "alice", "--user alice"),
+		Entry(nil, "User", writes.ReplicaSets, "--serviceaccount kube-system:replicaset-controller -n team-a"),
+		Entry(nil, "User", "https://issuer#alice", "--user 'https://issuer#alice'"),
+		Entry(nil, "User", "a\x1b[2J", `--user $'a\x1b\x5b2J'`),
+	)
 
 	DescribeTable("is not caused by", func(spec string, change writes.Change) {
 		r := newRig(untilReset + ", " + spec)
@@ -70,34 +77,100 @@ var _ = Describe("A lockout", func() {
 	DescribeTable("holds on a replica that loads it", func(edit string, want int) {
 		first, second := newRig(untilReset), newRig(edit)
 		first.within(2)
-		second.Lockouts.Load(map[types.UID][]v1alpha1.Lockout{first.policy.UID: saved(first)})
+		second.load(saved(first))
 		Expect(second.within(1)).To(Equal(want))
-		Expect(second.Lockouts.List(second.policy, saved(first), second.clock.Now())).To(HaveLen(1 - want))
+		Expect(second.Lockouts.Status(second.policy, nil, second.clock.Now())).To(HaveLen(1 - want))
 	},
 		Entry("after an edit of the rate", untilReset+", limit: 1000, period: 1s, algorithm: FixedWindow", 0),
 		Entry("but not once per has changed", "per: [User], lockout: UntilReset", 1),
 		Entry("or the field is gone", "per: [Namespace]", 1),
 	)
 
-	It("is not dropped by a status that is older, and is by one from which another replica has taken it", func() {
-		r := newRig("period: 1s, " + untilReset)
-		r.within(2)
-		load := func(status []v1alpha1.Lockout) int {
+	It("holds until it is stored, outlives a wiped status and a new UID, and ends with a refill when it is deleted", func() {
+		r := newRig("limit: 3, period: 24h, " + untilReset)
+		r.within(4)
+		load := func(stored []*lockout.Lockout) int {
 			r.clock.Step(time.Second)
-			r.Lockouts.Load(map[types.UID][]v1alpha1.Lockout{r.policy.UID: status})
-			return r.within(1)
+			r.load(stored)
+			return r.within(4)
 		}
-		Expect([]int{load(nil), load(saved(r)), load(nil)}).To(Equal([]int{0, 0, 1}))
+		Expect([]int{load(nil), load(saved(r)), load(nil)}).To(Equal([]int{0, 0, 3}))
+
+		stored := saved(r)
+		r.policy = policy.Compile(&metav1.ObjectMeta{Name: "p", UID: "new"}, policytest.Spec("limit: 3, "+untilReset))
+		Expect(load(stored)).To(BeZero())
 	})
+
+	It("refills its budget if it was deleted while no replica ran", func() {
+		first, second := newRig("period: 24h, "+untilReset), newRig("period: 24h, "+untilReset)
+		first.within(2)
+		first.load(saved(first))
+		first.clock.Step(time.Minute)
+		second.Store, second.Clock, second.clock = first.Store, first.clock, first.clock
+		second.load(nil, first.Lockouts.Status(first.policy, nil, first.clock.Now())...)
+		Expect(second.within(2)).To(Equal(1))
+	})
+
+	It("is carried over from a status that names no object, and not again once it has been deleted", func() {
+		old, r := newRig(untilReset), newRig(untilReset)
+		old.within(2)
+		entry := saved(old)[0].Entry()
+		entry.Name = ""
+		r.load(nil, entry)
+		Expect(r.within(1)).To(BeZero())
+		Expect(saved(r)).To(HaveExactElements(HaveField("Parts", Equal(map[string]string{"namespace": "team-a"}))))
+		r.load(saved(r), entry)
+		r.load(nil, entry)
+		Expect(r.within(1)).To(Equal(1))
+	})
+
+	DescribeTable("that was written by hand or damaged stops nobody else", func(damage func(*lockout.Lockout), stopsOwner bool) {
+		first, second := newRig(untilReset), newRig(untilReset)
+		first.within(2)
+		stored := saved(first)
+		damage(stored[0])
+		second.load(stored)
+		Expect([]bool{second.within(1) == 0, second.within(1, writes.In("team-b")) == 0}).To(Equal([]bool{stopsOwner, false}))
+	},
+		Entry("with another name", func(l *lockout.Lockout) { l.Name = "mine" }, false),
+		Entry("with no spec", func(l *lockout.Lockout) { l.LockoutSpec = v1alpha1.LockoutSpec{} }, false),
+		Entry("with other parts", func(l *lockout.Lockout) { l.Parts, l.Namespace = map[string]string{"namespace": "team-b"}, "team-b" }, true),
+	)
 
 	It("ends when a reset covers any writer of the budget", func() {
 		r := newRig(untilReset)
 		r.within(2)
-		status := saved(r)
+		r.load(saved(r))
 		r.edit(untilReset, r.grant("g", "reset: true, subjects: [{kind: Group, name: ops}]"))
 		r.clock.Step(time.Second)
 		Expect(r.within(1, writes.By("dev", "ops"))).To(Equal(1))
-		Expect(r.Lockouts.List(r.policy, status, r.clock.Now())).To(BeEmpty())
+		Expect(saved(r)).To(BeEmpty())
+	})
+
+	It("refuses the eviction of a pod whose name was paid for before it began", func() {
+		r := newRig(`resourceRules: [{resources: [pods/eviction], operations: [CREATE]}], ` + untilReset)
+		evict := func(name string) int {
+			return r.within(1, writes.To("CREATE", "", "pods/eviction"), writes.Named(name), func(w *policy.Write) { w.SetEviction(nil) })
+		}
+		Expect([]int{evict("db-0"), evict("db-0"), evict("db-1"), evict("db-0")}).To(Equal([]int{1, 1, 0, 0}))
+	})
+
+	It("is not caused by deleting one terminating claim again and again", func() {
+		r := newRig(`limit: 5, resourceRules: [{resources: [persistentvolumeclaims], operations: [DELETE]}], ` + untilReset)
+		for range 20 {
+			Expect(r.within(1, writes.Deleting("persistentvolumeclaims", "a", "metadata: {deletionTimestamp: '2029-01-01T00:00:00Z', finalizers: [a/b]}"))).To(Equal(1))
+			r.clock.Step(3 * time.Second)
+		}
+	})
+
+	It("is there for a user elsewhere after 600 accounts of one namespace have gone over", func() {
+		r := newRig("per: [User], lockout: UntilReset")
+		for i := range 600 {
+			r.within(2, writes.By(policy.ServiceAccountUser("team-a", strconv.Itoa(i))))
+		}
+		r.within(2, writes.By("alice"))
+		r.clock.Step(2 * time.Hour)
+		Expect(r.within(1, writes.By("alice"))).To(BeZero())
 	})
 
 	It("that was only predicted is dropped when enforcement starts", func() {

@@ -1,31 +1,60 @@
 package admission
 
 import (
-	"slices"
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
-	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/pacing"
 	"sluice.dev/sluice/internal/policy"
 	"sluice.dev/sluice/limiter"
 )
 
-// Message tells a throttled client which budget ran out, and what to do.
+// maxPrintedUser is the longest name that a message prints whole, in a command.
+const maxPrintedUser = 1024
+
+// Message tells a throttled client which budget ran out, and what to do. A command
+// comes last, so that it can be pasted up to the end of the line.
 func (c *Charge) Message() string {
 	text := c.Policy.String() + ": "
-	if c.storage != nil {
+	switch {
+	case c.storage != nil:
 		text += c.storageMessage()
-	} else {
-		text += c.Budget.Describe(c.Policy) + " is over " + c.Rate() + policy.DescribeOverride(c.Override) + "; " + c.advice()
+	case c.kept != nil:
+		text += display.Name(c.kept.User) + " is locked out, so it may not change a lockout, a policy that has one, or a grant; a person can"
+	default:
+		text += c.cause() + policy.DescribeOverride(c.Override) + "; " + c.advice()
 	}
 	if c.Policy.Message != "" {
 		text += ". " + c.Policy.Message
 	}
+	if c.needsGrant() {
+		text = strings.TrimSuffix(text, ".") + ". If this is planned work, an operator can allow it with: " + c.grantCommand()
+	}
 	return text
+}
+
+// isTooCostly reports whether a delete costs more than its whole budget.
+func (c *Charge) isTooCostly() bool {
+	return c.Policy.InLosses() && !c.LockedOut && !c.isBan() && c.Verdict.Wait == limiter.Never
+}
+
+func (c *Charge) cause() string {
+	who := c.Budget.Describe(c.Policy)
+	switch {
+	case !c.Policy.InLosses():
+		return who + " is over " + c.Rate()
+	case c.Price.Unknown && !c.LockedOut:
+		return "this delete cannot be priced, because " + c.Price.Why
+	case c.isTooCostly():
+		return "this delete would destroy more than the whole budget of " + who + " allows, because " + c.Price.Why
+	case c.isBan():
+		return who + " may delete nothing that is older than " + display.Duration(c.Policy.OlderThan)
+	case c.deleted == "":
+		return who + " has deleted as much as the policy allows of what is older than " + display.Duration(c.Policy.OlderThan)
+	}
+	return who + " has deleted " + c.deleted + " that were older than " + display.Duration(c.Policy.OlderThan)
 }
 
 func (c *Charge) advice() string {
@@ -38,12 +67,12 @@ func (c *Charge) advice() string {
 	case !p.Enforces():
 		return "this write would be refused in Enforce mode"
 	case c.LockedOut && p.Lockout == limiter.Never:
-		return "the budget is shut until an operator reopens it with: " + c.resetCommand()
+		return "the budget is shut until an operator reopens it"
 	case c.LockedOut && wait != limiter.Never:
-		return "the budget is shut, so retry in " + display.Duration(pacing.WholeSeconds(wait)) + ", or have an operator reopen it with: " + c.resetCommand()
-	case wait == limiter.Never && c.Limit.Requests == 0 && p.Spec.ExpiresAt != nil:
+		return "the budget is shut, so retry in " + display.Duration(pacing.WholeSeconds(wait))
+	case wait == limiter.Never && c.isBan() && p.Spec.ExpiresAt != nil:
 		return "the policy ends at " + p.Spec.ExpiresAt.UTC().Format(time.RFC3339)
-	case wait == limiter.Never && c.Limit.Requests > 0:
+	case wait == limiter.Never && !c.isBan() && p.InBytes():
 		return "this object of " + strconv.Itoa(c.paid+c.Cost) + " KiB is larger than the whole budget, so waiting will not help"
 	case wait == limiter.Never:
 		return "waiting will not help"
@@ -53,23 +82,21 @@ func (c *Charge) advice() string {
 	return "retry in " + display.Duration(pacing.WholeSeconds(wait))
 }
 
-// resetCommand returns the command that ends the lockout.
-func (c *Charge) resetCommand() string {
-	command := "sluice reset cslp/" + c.Policy.Name
-	namespace, user := c.Budget.Value(policy.PartNamespace), c.Budget.Value(policy.PartUser)
-	if namespace == "" && user == "" && !slices.Contains(c.Policy.Spec.Per, v1alpha1.PerPolicy) {
-		// A reset cannot name a label or an object, but it ends the lockout of each budget that its writers use.
-		namespace, user = c.write.TargetNamespace(), c.write.User
-	}
-	switch {
-	case namespace != "":
-		return command + " -n " + namespace
-	case user != "" && !strings.ContainsFunc(user, isUnsafeInShell):
-		return command + " --user " + display.Shorten(user)
-	}
-	return command + " --all"
+func (c *Charge) needsGrant() bool {
+	return c.Policy.Enforces() && c.kept == nil && (c.LockedOut || c.isTooCostly()) && len(c.write.User) <= maxPrintedUser
 }
 
-func isUnsafeInShell(r rune) bool {
-	return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(":@._-/", r)
+// grantCommand returns the command that lets the writer finish, and ends its lockouts. A budget of a
+// namespace needs a grant for all of its writers, because a deletion there passes through several.
+func (c *Charge) grantCommand() string {
+	whom, namespace := "--user "+display.ShellWord(c.write.User), c.Budget.Value(policy.PartNamespace)
+	if home, name, ok := policy.ServiceAccount(c.write.User); ok {
+		whom = "--serviceaccount " + display.ShellWord(home+":"+name)
+	}
+	if namespace != "" && c.Budget.Value(policy.PartUser) == "" {
+		whom = "-n " + namespace
+	} else if namespace != "" && policy.IsWorkloadController(c.write.User) {
+		whom += " -n " + namespace
+	}
+	return "sluice grant " + whom + " --for 1h --reason 'Planned work'"
 }

@@ -15,6 +15,7 @@ import (
 func (d *Decider) Peek(ctx context.Context, charges []Charge, now time.Time) ([]limiter.Balance, error) {
 	checks, balances := make([]limiter.Check, len(charges)), make([]limiter.Balance, len(charges))
 	for i := range charges {
+		d.checkLockout(&charges[i], &policy.Write{At: now})
 		checks[i] = d.checkOf(&charges[i], d.MaxDelay)
 		checks[i].DryRun, checks[i].Balance = true, &balances[i]
 	}
@@ -22,10 +23,9 @@ func (d *Decider) Peek(ctx context.Context, charges []Charge, now time.Time) ([]
 		return nil, err
 	}
 
-	w := &policy.Write{At: now}
 	for i := range charges {
 		c := &charges[i]
-		if d.checkLockout(c, w) {
+		if c.LockedOut {
 			balances[i] = limiter.Balance{FullIn: max(balances[i].FullIn, c.Verdict.Wait)}
 		}
 		c.Verdict.Wait = max(c.Verdict.Wait, checks[i].Verdict.Wait)
@@ -37,6 +37,9 @@ func (d *Decider) Peek(ctx context.Context, charges []Charge, now time.Time) ([]
 func (d *Decider) forecast(ctx context.Context, policies *policy.Snapshot, dry *policy.Write) Decision {
 	actual := *dry
 	actual.DryRun = false
+	if refusal := d.keepLockout(policies, &actual); refusal != nil {
+		return Decision{Forecast: refusal}
+	}
 	assessment, guard := d.Assess(policies, &actual), policies.Guard()
 	if effect, guarded := effectOf(guard, d.Exemptions(), &actual, assessment.Exemption); guarded && guard.Enforces() {
 		if verdict := d.Guard.Peek(effect); verdict.Cause != "" && verdict.Cause != storageguard.AwaitingReading {
@@ -53,6 +56,8 @@ func (d *Decider) forecast(ctx context.Context, policies *policy.Snapshot, dry *
 	refusal := refusalAmong(charges)
 	if refusal != nil && refusal.LockedOut {
 		d.addRefill(ctx, refusal, dry.At)
+	} else if refusal != nil {
+		d.explainRefusal(refusal, dry)
 	}
 	return Decision{Forecast: refusal}
 }

@@ -45,13 +45,13 @@ func refusalKeyOf(c *Charge) refusalKey {
 // mayHavePaid reports whether the store may hold a receipt for a charge that was refused.
 // The decision began at the time asked.
 func (o *ongoingRefusals) mayHavePaid(c *Charge, receipt storeReceipt, asked, now time.Time) bool {
-	if c.isBan() {
+	if !receipt.mayBePaid(c) {
 		return false
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	record := o.renew(c, asked, now)
-	return now.Sub(record.since) < receipt.life(c) && record.unpaid != receipt.subject
+	return now.Sub(record.since) < receipt.life && record.unpaid != receipt.subject
 }
 
 func (o *ongoingRefusals) noteUnpaid(c *Charge, receipt storeReceipt) {

@@ -22,58 +22,66 @@ const maxClaims = 3
 type storeReceipt struct {
 	// subject names the write. It follows the budget's key in the key of the bucket.
 	subject string
-	life    func(*Charge) time.Duration
+	life    time.Duration
+	// passesLockout is set only if the receipt is for the further calls of one request.
+	passesLockout bool
 }
 
-// evictionReceipt makes each budget pay for one pod once in a period. A drain tries a
-// pod every few seconds for as long as a disruption budget blocks it, and that comes
-// after admission. Another grace period is another eviction, because each shorter one
-// stores a revision. Stores keep these receipts, so the form of the subject is fixed.
-func evictionReceipt(w *policy.Write) storeReceipt {
-	grace := ""
-	if seconds := w.Eviction.GracePeriod; seconds != nil {
-		grace = strconv.FormatInt(*seconds, 10)
+// receiptOf takes an eviction, or a write that has an attempt. Stores keep these
+// receipts, so the form of each subject is fixed.
+func (d *Decider) receiptOf(w *policy.Write, c *Charge) storeReceipt {
+	switch {
+	// A budget pays for one pod once in a period. A drain tries a pod every few seconds for as
+	// long as a disruption budget blocks it, and that comes after admission. Another grace
+	// period is another eviction, because each shorter one stores a revision.
+	case w.Eviction != nil && !w.Eviction.Propagates:
+		grace := ""
+		if seconds := w.Eviction.GracePeriod; seconds != nil {
+			grace = strconv.FormatInt(*seconds, 10)
+		}
+		return storeReceipt{subject: fmt.Sprintf(" evicts %q", []string{w.Namespace, w.Name, w.Eviction.UID, grace}), life: c.Limit.Period}
+
+	// An object can be lost only once, however often another webhook refuses its delete.
+	case c.Policy.InLosses():
+		return storeReceipt{subject: " deletes " + w.OldObject.UID, life: c.Limit.Period}
 	}
-	return storeReceipt{
-		subject: fmt.Sprintf(" evicts %q", []string{w.Namespace, w.Name, w.Eviction.UID, grace}),
-		life:    func(c *Charge) time.Duration { return c.Limit.Period },
+
+	// This lasts as long as a local receipt can, which includes the longest hold.
+	a, _ := attemptOf(w)
+	receipt := storeReceipt{fmt.Sprintf(" attempts %q", []string{string(a.operation), a.subresource, a.uid, a.resourceVersion}), receiptLife, true}
+	if c.Limit.Algorithm == limiter.LeakyBucket {
+		receipt.life += d.MaxDelay.Truncate(time.Millisecond)
 	}
+	return receipt
 }
 
-// attemptReceipt lasts as long as a local receipt can, which includes the longest hold.
-func attemptReceipt(a attempt, maxDelay time.Duration) storeReceipt {
-	return storeReceipt{
-		subject: fmt.Sprintf(" attempts %q", []string{string(a.operation), a.subresource, a.uid, a.resourceVersion}),
-		life: func(c *Charge) time.Duration {
-			if c.Limit.Algorithm == limiter.LeakyBucket {
-				return receiptLife + maxDelay.Truncate(time.Millisecond)
-			}
-			return receiptLife
-		},
-	}
+// mayBePaid reports whether a receipt could let a charge pass.
+func (r storeReceipt) mayBePaid(c *Charge) bool {
+	return !c.isBan() && !c.Price.Unknown && (r.passesLockout || !c.LockedOut || !c.Policy.Enforces())
 }
 
 // claims returns a check for each charge. It passes only if the receipt holds no more
 // than the charge knows to be paid, and then records the charge's whole cost.
-func (r storeReceipt) claims(w *policy.Write, charges []Charge) []limiter.Check {
+func (d *Decider) claims(w *policy.Write, charges []Charge) []limiter.Check {
 	checks := make([]limiter.Check, len(charges))
 	for i := range charges {
 		c := &charges[i]
+		receipt := d.receiptOf(w, c)
 		checks[i] = limiter.Check{
-			Group: c.Policy.BucketGroup, Tenant: c.Policy.Namespace, Key: c.Key + r.subject, KeyTenant: c.Budget.Tenant(w),
-			Limit: limiter.Limit{Algorithm: limiter.FixedWindow, Requests: c.paid + c.Cost, Period: r.life(c)}, Cost: c.Cost,
-			Shadow: c.isBan(),
+			Group: c.Policy.BucketGroup, Tenant: c.Policy.Namespace, Key: c.Key + receipt.subject, KeyTenant: c.Budget.Tenant(w),
+			Limit: limiter.Limit{Algorithm: limiter.FixedWindow, Requests: c.paid + c.Cost, Period: receipt.life}, Cost: c.Cost,
+			Shadow: c.isBan() || c.Price.Unknown,
 		}
 	}
 	return checks
 }
 
 // takeOnce is take for a write that may have been paid for already, on any replica.
-func (d *Decider) takeOnce(ctx context.Context, w *policy.Write, charges []Charge, maxHold time.Duration, receipt storeReceipt) (Decision, error) {
+func (d *Decider) takeOnce(ctx context.Context, w *policy.Write, charges []Charge, maxHold time.Duration) (Decision, error) {
 	for try := 1; ; try++ {
 		var claims []limiter.Check
 		if try <= maxClaims {
-			claims = receipt.claims(w, charges)
+			claims = d.claims(w, charges)
 		}
 		hold, err := d.weigh(ctx, w, charges, maxHold, claims)
 		if err != nil {
@@ -83,15 +91,15 @@ func (d *Decider) takeOnce(ctx context.Context, w *policy.Write, charges []Charg
 		// A lockout, or a refusal that the store remembers, answers before the claims are
 		// weighed. So a refused write may have a receipt even if it has lost no claim.
 		refusal, lostClaim := refusalAmong(charges), !limiter.Combine(claims).Admitted()
-		if !lostClaim && (refusal == nil || !d.refusals.mayHavePaid(refusal, receipt, w.At, d.Clock.Now())) {
+		if !lostClaim && (refusal == nil || !d.refusals.mayHavePaid(refusal, d.receiptOf(w, refusal), w.At, d.Clock.Now())) {
 			return d.conclude(ctx, w, charges, maxHold, hold), nil
 		}
-		deducted, err := d.deductPaid(ctx, w, charges, receipt)
+		deducted, err := d.deductPaid(ctx, w, charges)
 		if err != nil {
 			return Decision{}, err
 		}
 		if !lostClaim && !deducted {
-			d.refusals.noteUnpaid(refusal, receipt)
+			d.refusals.noteUnpaid(refusal, d.receiptOf(w, refusal))
 			return d.conclude(ctx, w, charges, maxHold, hold), nil
 		}
 		charges = slices.DeleteFunc(charges, func(c Charge) bool { return c.Cost == 0 })
@@ -99,8 +107,8 @@ func (d *Decider) takeOnce(ctx context.Context, w *policy.Write, charges []Charg
 }
 
 // deductPaid takes off each charge what its receipt holds, and reports whether that changed any.
-func (d *Decider) deductPaid(ctx context.Context, w *policy.Write, charges []Charge, receipt storeReceipt) (deducted bool, err error) {
-	checks, balances := receipt.claims(w, charges), make([]limiter.Balance, len(charges))
+func (d *Decider) deductPaid(ctx context.Context, w *policy.Write, charges []Charge) (deducted bool, err error) {
+	checks, balances := d.claims(w, charges), make([]limiter.Balance, len(charges))
 	for i := range checks {
 		checks[i].DryRun, checks[i].Balance = true, &balances[i]
 	}
@@ -108,7 +116,7 @@ func (d *Decider) deductPaid(ctx context.Context, w *policy.Write, charges []Cha
 		return false, err
 	}
 	for i := range charges {
-		if c, unpaid := &charges[i], balances[i].Remaining; unpaid < c.Cost && !c.isBan() {
+		if c, unpaid := &charges[i], balances[i].Remaining; unpaid < c.Cost && d.receiptOf(w, c).mayBePaid(c) {
 			c.paid += c.Cost - unpaid
 			c.Cost, deducted = unpaid, true
 		}

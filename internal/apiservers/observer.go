@@ -30,6 +30,8 @@ import (
 type Observer struct {
 	// OnChange is called when Groups or StorageSize may have changed. Set it before Start.
 	OnChange func()
+	// OnMetrics is told of each reading of the metrics. It may be nil.
+	OnMetrics func(*Metrics)
 
 	config    *rest.Config
 	clients   kubernetes.Interface
@@ -127,6 +129,9 @@ func (o *Observer) Metrics(ctx context.Context, maxAge time.Duration) *Metrics {
 	if o.metrics == nil || o.clock.Since(o.metrics.At) >= maxAge {
 		o.metrics = o.Roster(ctx).readMetrics(ctx, o.clock.Now())
 		o.storage.Store(o.storage.Load().after(o.metrics))
+		if o.OnMetrics != nil {
+			o.OnMetrics(o.metrics)
+		}
 		o.OnChange()
 	}
 	return o.metrics

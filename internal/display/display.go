@@ -2,9 +2,11 @@
 package display
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -19,6 +21,29 @@ func Name(text string) string {
 		return strconv.Quote(text)
 	}
 	return text
+}
+
+// ShellWord returns text as one word of a shell's command line. What a terminal would act
+// on is written as escapes, which bash and zsh read.
+func ShellWord(text string) string {
+	isSpecial := func(r rune) bool {
+		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(":@._-/", r)
+	}
+	switch {
+	case text != "" && !strings.ContainsFunc(text, isSpecial):
+		return text
+	case utf8.ValidString(text) && Lines(text) == text && !strings.ContainsAny(text, "\n\t"):
+		return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	}
+	word := []byte("$'")
+	for _, b := range []byte(text) {
+		if isSpecial(rune(b)) {
+			word = fmt.Appendf(word, `\x%02x`, b)
+		} else {
+			word = append(word, b)
+		}
+	}
+	return string(word) + "'"
 }
 
 // Lines returns a message with all that a terminal would act on, but for line

@@ -55,13 +55,14 @@ func ownObject(p *Protection) clause.Clause {
 	roles := []string{p.OwnName, p.OwnName + "-policy-viewer", p.OwnName + "-policy-editor", p.OwnName + "-grant-editor"}
 	definitions := []string{
 		"ratelimitpolicies." + v1alpha1.GroupName, "clusterratelimitpolicies." + v1alpha1.GroupName, "ratelimitgrants." + v1alpha1.GroupName,
-		"storageguards." + v1alpha1.GroupName,
+		"ratelimitlockouts." + v1alpha1.GroupName, "storageguards." + v1alpha1.GroupName,
 	}
 	return clause.All(
 		clause.Name(slices.Concat(roles, definitions, []string{p.OwnNamespace})...), // so that one test settles most writes
 		clause.Any(
 			clause.All(clause.Name(roles...), clause.ResourceName("clusterroles", "clusterrolebindings"), clause.APIGroup("rbac.authorization.k8s.io")),
 			clause.All(clause.Name(definitions...), clause.Resource("customresourcedefinitions", "apiextensions.k8s.io")),
+			clause.All(clause.Name(p.OwnName), clause.Resource("priorityclasses", "scheduling.k8s.io")),
 			clause.All(clause.Name(p.OwnNamespace), clause.IsNamespaceObject()),
 		))
 }

@@ -132,6 +132,9 @@ func (t *Table) Clause() clause.Clause {
 	return clause.Any(sections...)
 }
 
+// WriterClause holds for the writes for which ForWriter gives a reason.
+func (t *Table) WriterClause() clause.Clause { return t.writers.clause() }
+
 // ForResource says why an operation on a resource is never limited, whoever makes it and wherever.
 func (t *Table) ForResource(operation v1alpha1.Operation, r policy.Resource) Reason {
 	return t.resources.reason(&policy.Write{Operation: operation, Resource: r})

@@ -33,6 +33,7 @@ const (
 	StorageSizeUnknown Cause = v1alpha1.ReasonStorageSizeUnknown + "/"
 	BucketsEvicted     Cause = v1alpha1.ReasonBucketsEvicted + "/"
 	TooManyLockouts    Cause = v1alpha1.ReasonTooManyLockouts + "/"
+	LockoutNotHeld     Cause = v1alpha1.ReasonTooManyLockouts + "/notHeld"
 	ConditionFailed    Cause = v1alpha1.ReasonConditionFailing + "/error"
 	ConditionTooCostly Cause = v1alpha1.ReasonConditionFailing + "/cost"
 )

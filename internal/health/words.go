@@ -100,7 +100,9 @@ func (o *Options) sentence(f *Fault) string {
 		return "The bucket table was full and this policy, or its namespace, held the most, so some of its budgets were refilled. " +
 			"Choose a coarser per or a shorter period, or raise maxBuckets."
 	case TooManyLockouts:
-		return "The policy had as many lockouts as it can have, so further budgets were held only to the rate. End some with a reset, or choose a coarser per."
+		return "The policy, or one namespace, had as many lockouts as it can have, so further budgets were held only to the rate. End some with a reset, or choose a coarser per."
+	case LockoutNotHeld:
+		return "A lockout of this policy would not hold while Sluice is down, because there are too many, or its record lacks the parts of its budget."
 	case ConditionFailed:
 		return "The condition " + f.Detail + " failed on a write, which therefore did not match. " +
 			"The usual cause is a missing field: guard it with has(). sluice explain, with --object, shows the error."

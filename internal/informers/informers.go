@@ -2,8 +2,9 @@
 // They differ from client-go's own in that no tenant can fill Sluice's memory by
 // padding the metadata of an object.
 //
-// Everything here is safe for concurrent use, but for Namespaces.Keep, which has
-// one caller. The only lock is that of a labelFilter, and no review waits for it.
+// Everything here is safe for concurrent use, but for Namespaces.Keep and Inventory.Want, which
+// have one caller. No review waits for the lock of a labelFilter. Only the pricing of a delete takes
+// those of the inventory, one at a time and for reading.
 package informers
 
 import (
@@ -55,7 +56,13 @@ func New(source toolscache.ListerWatcher, example runtime.Object, resync time.Du
 	return toolscache.NewSharedIndexInformer(&toolscache.ListWatch{
 		WatchFuncWithContext: relisted.WatchWithContext,
 		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-			return listInPages(ctx, relisted)
+			return listInPages(ctx, pageSize, func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+				page, err := relisted.ListWithContext(ctx, options)
+				if err != nil {
+					return nil, err
+				}
+				return page, meta.EachListItem(page, trim)
+			})
 		},
 	}, example, resync, indexers)
 }
@@ -65,17 +72,13 @@ func New(source toolscache.ListerWatcher, example runtime.Object, resync time.Du
 //
 // It asks for no resource version, because the API server ignores the limit of a
 // list that its cache can answer.
-func listInPages(ctx context.Context, source toolscache.ListerWithContext) (runtime.Object, error) {
+func listInPages(ctx context.Context, size int64, readPage pager.ListPageFunc) (runtime.Object, error) {
 	pages := pager.ListPager{
-		PageSize: pageSize,
+		PageSize: size,
 		PageFn: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			ctx, cancel := context.WithTimeout(ctx, listTimeout)
 			defer cancel()
-			page, err := source.ListWithContext(ctx, options)
-			if err != nil {
-				return nil, err
-			}
-			return page, meta.EachListItem(page, trim)
+			return readPage(ctx, options)
 		},
 	}
 	list, _, err := pages.ListWithAlloc(ctx, metav1.ListOptions{})

@@ -5,12 +5,9 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/kubernetes/scheme"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
@@ -52,14 +49,28 @@ func NewNamespaces(ctx context.Context, config *rest.Config) (*Namespaces, error
 	return &Namespaces{core: core.RESTClient(), metadata: resources.Resource(corev1.SchemeGroupVersion.WithResource("namespaces")), lifetime: ctx}, nil
 }
 
-// Labels is a policy.NamespaceLabels. It never copies, so the caller must not change the map.
-func (n *Namespaces) Labels(name string) map[string]string {
+// Get returns nil for a namespace that is not known. The caller must not change the result.
+func (n *Namespaces) Get(name string) *metav1.ObjectMeta {
 	if informer := n.current.Load(); informer != nil {
 		if namespace, found, _ := informer.store.GetByKey(name); found {
-			return namespace.(*metav1.PartialObjectMetadata).Labels
+			return &namespace.(*metav1.PartialObjectMetadata).ObjectMeta
 		}
 	}
+	return nil
+}
+
+// Labels is a policy.NamespaceLabels. It never copies, so the caller must not change the map.
+func (n *Namespaces) Labels(name string) map[string]string {
+	if namespace := n.Get(name); namespace != nil {
+		return namespace.Labels
+	}
 	return policy.BareNamespace(name) // The namespace was made a moment ago.
+}
+
+// IsTerminating reports whether a namespace is known to have been deleted.
+func (n *Namespaces) IsTerminating(name string) bool {
+	namespace := n.Get(name)
+	return namespace != nil && namespace.DeletionTimestamp != nil
 }
 
 // Keep returns once Labels has these keys for every namespace. If one of them may
@@ -109,27 +120,15 @@ func (n *Namespaces) load(ctx context.Context, filter *labelFilter) (*namespaceI
 	}
 }
 
-// listPage filters each namespace as it arrives. A client's own List would first
-// decode the whole page, which can take over 200 MiB.
+// listPage filters each namespace as it arrives.
 func (n *Namespaces) listPage(ctx context.Context, options metav1.ListOptions, filter *labelFilter) (runtime.Object, error) {
-	body, err := n.core.Get().Resource("namespaces").VersionedParams(&options, scheme.ParameterCodec).
-		SetHeader("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1").Stream(ctx)
-	if err != nil {
-		return nil, err
+	type read struct {
+		identity
+		Labels map[string]string `json:"labels"`
 	}
-	defer func() { _ = body.Close() }()
-
-	readMetadata := json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, into *metav1.ObjectMeta) error {
-		var read struct {
-			Name            string            `json:"name"`
-			ResourceVersion string            `json:"resourceVersion"`
-			Labels          map[string]string `json:"labels"`
-		}
-		err := json.UnmarshalDecode(decoder, &read)
-		*into = metav1.ObjectMeta{Name: read.Name, ResourceVersion: read.ResourceVersion, Labels: filter.apply(read.Name, read.Labels)}
-		return err
+	return listMetadata(ctx, n.core.Get().Resource("namespaces"), options, func(r *read) metav1.ObjectMeta {
+		kept := r.objectMeta()
+		kept.Labels = filter.apply(r.Name, r.Labels)
+		return kept
 	})
-	// To look for duplicates, the decoder would remember every name, also in what it skips.
-	page := &metav1.PartialObjectMetadataList{}
-	return page, json.UnmarshalRead(body, page, json.WithUnmarshalers(readMetadata), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 }

@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/policy"
 )
 
 // Key is the label that marks a question, and the annotation that holds it as JSON.
@@ -21,6 +22,8 @@ type Question struct {
 	Write *Write `json:"write,omitempty"`
 	// Throttled leaves out the budgets that have not lately been over their limit or held a write.
 	Throttled bool `json:"throttled,omitempty"`
+	// Writer asks only whether Sluice has seen this user, which is answered in Seen.
+	Writer string `json:"writer,omitempty"`
 	// After is the Next of the page before. Any replica can go on from it.
 	After string `json:"after,omitempty"`
 }
@@ -44,4 +47,6 @@ type Write struct {
 	OwnerName string            `json:"ownerName,omitempty"`
 	// Size is that of the object in bytes, or zero if it is not known.
 	Size int `json:"size,omitempty"`
+	// Deleted is set for the delete of an object that is known.
+	Deleted *policy.Deleted `json:"deleted,omitempty"`
 }

@@ -19,6 +19,9 @@ type Usage struct {
 	Caveat  string   `json:"caveat,omitempty"`
 	Budgets []Budget `json:"budgets"`
 
+	// Seen answers a question about a Writer.
+	Seen bool `json:"seen,omitempty"`
+
 	// Next is set unless this is the last page.
 	Next string `json:"next,omitempty"`
 	// Refusal says why the question is not answered.
@@ -27,7 +30,7 @@ type Usage struct {
 	Busy bool `json:"busy,omitempty"`
 }
 
-// A Budget is one budget of one policy. Its amounts are in requests, or in KiB if InBytes.
+// A Budget is one budget of one policy. Its amounts are in requests or losses, or in KiB if InBytes.
 type Budget struct {
 	// Policy is namespace/name, or the name of a cluster policy.
 	Policy    string             `json:"policy"`
@@ -50,6 +53,10 @@ type Budget struct {
 	// WaitSeconds is how long a write would have to wait, or -1 if waiting will not help.
 	WaitSeconds float64 `json:"waitSeconds"`
 	LockedOut   bool    `json:"shut,omitempty"`
+
+	// Cost is what a delete that is asked about would cost in Losses, and Why says why.
+	Cost int    `json:"cost,omitempty"`
+	Why  string `json:"why,omitempty"`
 
 	// DependsOnContent marks a policy that matches a Write only if its conditions hold.
 	DependsOnContent bool `json:"dependsOnContent,omitempty"`

@@ -31,6 +31,8 @@ const (
 	PartName      PartKind = "name"
 	PartOwnerKind PartKind = "ownerKind"
 	PartOwnerName PartKind = "ownerName"
+	// PartOwnerUID tells the garbage collector's budgets apart, under a policy in Losses.
+	PartOwnerUID PartKind = "ownerUID"
 )
 
 // Value returns the value of a part, or "" if the budget has no such part.

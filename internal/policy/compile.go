@@ -32,7 +32,7 @@ func Compile(meta *metav1.ObjectMeta, spec []byte) *Policy {
 
 	oneOf(c, path.Child("mode"), s.Mode, v1alpha1.ModeEnforce, v1alpha1.ModeWarn, v1alpha1.ModeAudit)
 	p.Mode, p.scale = s.Mode, c.unit(path.Child("unit"))
-	p.limit = c.limit(path)
+	p.limit, p.OlderThan = c.limit(path), c.olderThan(path.Child("olderThan"))
 	p.overrides = c.overrides(path.Child("overrides"))
 	p.per = c.dimensions(path.Child("per"))
 	p.BucketGroup = bucketGroup(p)
@@ -49,7 +49,11 @@ func Compile(meta *metav1.ObjectMeta, spec []byte) *Policy {
 	if len(rules) == 0 {
 		rules = []v1alpha1.ResourceRule{{Resources: []string{Wildcard}}}
 	}
-	p.Rules = c.rules(path.Child("resourceRules"), rules, v1alpha1.OperationCreate)
+	operation := v1alpha1.OperationCreate
+	if p.InLosses() {
+		operation = v1alpha1.OperationDelete
+	}
+	p.Rules = c.rules(path.Child("resourceRules"), rules, operation)
 	p.ExcludedRules = c.rules(path.Child("excludeResourceRules"), s.ExcludeResourceRules, v1alpha1.OperationAll)
 	p.Subjects = c.subjects(path.Child("subjects"), s.Subjects)
 	p.ExcludedSubjects = c.subjects(path.Child("excludeSubjects"), s.ExcludeSubjects)
@@ -159,8 +163,11 @@ func (c *compiler) lockout(path *field.Path) time.Duration {
 // and a policy from stopping the cluster. They are too important to rest on a CRD alone.
 func (c *compiler) checkScope(path *field.Path) {
 	s := &c.policy.Spec
-	if c.policy.Namespace != "" && (len(s.MatchConditions) > 0 || s.IncludeProtected || s.Lockout != "") {
-		c.fail(field.Forbidden(path, "only a ClusterRateLimitPolicy can have matchConditions, includeProtected or lockout"))
+	if c.policy.Namespace != "" && (len(s.MatchConditions) > 0 || s.IncludeProtected || s.Lockout != "" || c.policy.InLosses()) {
+		c.fail(field.Forbidden(path, "only a ClusterRateLimitPolicy can have matchConditions, includeProtected or lockout, or count Losses"))
+	}
+	if c.policy.InLosses() {
+		return // it charges only the few deletes that destroy something
 	}
 	isWide := func(r v1alpha1.ResourceRule) bool {
 		return slices.ContainsFunc(r.Resources, func(name string) bool { return strings.HasPrefix(name, Wildcard) })
@@ -186,7 +193,7 @@ func bucketGroup(p *Policy) string {
 	for _, dimension := range slices.Sorted(slices.Values(p.Spec.Per)) {
 		group = fmt.Append(group, "/", dimension)
 	}
-	if p.InBytes() {
+	if p.InBytes() || p.InLosses() {
 		group = fmt.Append(group, "/", p.Spec.Unit)
 	}
 	return string(group)

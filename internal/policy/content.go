@@ -31,13 +31,19 @@ type Content struct {
 	// Each of these is made for the first policy that needs it.
 	labels, oldLabels labels.Labels
 	input             *condition.Input
+	deleted           *Deleted
+	hasDeleted        bool // set by SetDeleted
+}
+
+// lenient accepts whatever the API server does.
+func lenient() json.Options {
+	return json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 }
 
 // userExtra returns the values of a key with commas between them, or "" if the user has
 // no such key. It decodes no other key, because there can be very many.
 func (c *Content) userExtra(key string) string {
-	lenient := json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	dec := jsontext.NewDecoder(bytes.NewBuffer(c.Extra), lenient)
+	dec := jsontext.NewDecoder(bytes.NewBuffer(c.Extra), lenient())
 	_, err := dec.ReadToken()
 	for err == nil && dec.PeekKind() == '"' {
 		name, _ := dec.ReadToken() // after an error, the next read fails too
@@ -45,7 +51,7 @@ func (c *Content) userExtra(key string) string {
 		var value jsontext.Value
 		if value, err = dec.ReadValue(); isWanted {
 			var values []string
-			_ = json.Unmarshal(value, &values, lenient) // the API server sends only lists of strings
+			_ = json.Unmarshal(value, &values, lenient()) // the API server sends only lists of strings
 			return strings.Join(values, ",")
 		}
 	}

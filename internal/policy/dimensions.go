@@ -48,6 +48,11 @@ func (p *Policy) budget(w *Write, labelsOf NamespaceLabels) Budget {
 	for _, add := range p.per {
 		b = add(b, w, labelsOf)
 	}
+	// The garbage collector deletes for every tenant, and one owner's cascade must not stop another's.
+	if p.InLosses() && IsCollector(b.Value(PartUser)) {
+		owner := w.Deleted().Owner
+		b = b.with(PartOwnerKind, owner.Kind).with(PartOwnerName, owner.Name).with(PartOwnerUID, owner.UID)
+	}
 	return b
 }
 

@@ -42,17 +42,34 @@ func CompileGrant(meta *metav1.ObjectMeta, spec []byte, status *v1alpha1.GrantSt
 	c, path := &compiler{policy: &Policy{}}, field.NewPath("spec")
 	decode(c, path, spec, &g.Spec)
 	g.subjects = c.subjects(path.Child("subjects"), g.Spec.Subjects)
-	if (g.Spec.Limit != nil) == g.Spec.Reset {
+	if g.Spec.Limit != nil && g.Spec.Reset {
 		c.fail(field.Required(path.Child("limit"), "write either a limit, or reset: true"))
 	}
 	if !g.Spec.Reset && g.Spec.ExpiresAt == nil {
-		c.fail(field.Required(path.Child("expiresAt"), "say when the limit ends"))
+		c.fail(field.Required(path.Child("expiresAt"), "say when the grant ends"))
+	}
+	if !g.Spec.Reset && g.subjects.Empty() && len(g.Spec.Namespaces) == 0 {
+		c.fail(field.Required(path.Child("subjects"), "say whom the grant is for"))
 	}
 	g.Err = c.policy.Err
 	return g
 }
 
-// PolicyKey returns the Key of the policy that the grant is on.
+// IsUnlimited reports whether the grant lifts its writers' limits altogether.
+func (g *Grant) IsUnlimited() bool { return g.Spec.Limit == nil && !g.Spec.Reset }
+
+// Subjects returns the grant's, which are empty if it is for every writer.
+func (g *Grant) Subjects() Subjects { return g.subjects }
+
+// IsOn reports whether the grant names a policy, or takes it in by naming none.
+func (g *Grant) IsOn(p *Policy) bool {
+	if g.PolicyKey() == "" {
+		return p.Guard == nil && p.Namespace == "" && p.Spec.Limit > 0
+	}
+	return p.Guard == nil && g.Spec.Policy.Name == p.Name && g.Spec.Policy.Namespace == p.Namespace
+}
+
+// PolicyKey returns the Key of the policy that the grant names, or "" if it names none.
 func (g *Grant) PolicyKey() string {
 	return (&Policy{Namespace: g.Spec.Policy.Namespace, Name: g.Spec.Policy.Name}).Key()
 }
@@ -65,7 +82,7 @@ func (g *Grant) Covers(w *Write) bool {
 
 // Check says why the grant can have no effect on a valid policy, if that is so.
 func (g *Grant) Check(p *Policy) error {
-	if g.Err != nil || g.Spec.Reset {
+	if g.Err != nil || g.Spec.Limit == nil {
 		return g.Err
 	}
 	limit := g.LimitOn(p)
@@ -78,12 +95,12 @@ func (g *Grant) Check(p *Policy) error {
 	return limiter.Validate([]limiter.Check{{Group: p.Key(), Limit: limit}}, 1)
 }
 
-// LimitOn returns the limit that a grant gives, if it is not a reset.
+// LimitOn returns the limit that a grant gives, if it has one.
 func (g *Grant) LimitOn(p *Policy) limiter.Limit { return p.limitOf(*g.Spec.Limit, g.Spec.Burst) }
 
 // MattersUntil returns the time after which the grant can be deleted with no
-// effect, or zero if that is not known yet. The policy is nil if there is none.
-func (g *Grant) MattersUntil(p *Policy) time.Time {
+// effect, or zero if that is not known yet. The policies are those that it IsOn.
+func (g *Grant) MattersUntil(policies []*Policy) time.Time {
 	// A reset that is over stays for a while, so that people can see that it worked.
 	const shown = 5 * time.Minute
 	switch {
@@ -91,14 +108,19 @@ func (g *Grant) MattersUntil(p *Policy) time.Time {
 		return g.Spec.ExpiresAt.Time
 	case g.ResetTime.IsZero():
 		return time.Time{}
-	case p == nil || p.Err != nil:
+	case len(policies) == 0 || slices.ContainsFunc(policies, func(p *Policy) bool { return p.Err != nil }):
 		return g.ResetTime.Add(24 * time.Hour)
 	}
 	// A store voids a budget only when it is next used, so the grant must outlast every bucket from before it.
-	return g.ResetTime.Add(max(shown, p.longestRefill()))
+	longest := shown
+	for _, p := range policies {
+		longest = max(longest, p.LongestRefill())
+	}
+	return g.ResetTime.Add(longest)
 }
 
-func (p *Policy) longestRefill() time.Duration {
+// LongestRefill returns the time after which any budget of a valid policy is full again.
+func (p *Policy) LongestRefill() time.Duration {
 	longest := p.limit.Period
 	consider := func(l limiter.Limit) {
 		if l.Requests > 0 {
@@ -110,7 +132,7 @@ func (p *Policy) longestRefill() time.Duration {
 		consider(p.overrides[i].limit)
 	}
 	for _, g := range p.State.Grants {
-		if !g.Spec.Reset {
+		if g.Spec.Limit != nil {
 			consider(g.LimitOn(p))
 		}
 	}

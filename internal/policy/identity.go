@@ -53,3 +53,15 @@ func WorkloadControllers() []string {
 func IsWorkloadController(user string) bool {
 	return strings.HasSuffix(user, "-controller") && slices.Contains(WorkloadControllers(), user)
 }
+
+// NamespaceController is the user that empties a namespace once it is deleted.
+const NamespaceController = serviceAccountPrefix + "kube-system:namespace-controller"
+
+// Collectors returns the users that the garbage collector writes as. The second is that of
+// every controller, where kube-controller-manager gives them no accounts of their own.
+func Collectors() []string {
+	return []string{serviceAccountPrefix + "kube-system:generic-garbage-collector", "system:kube-controller-manager"}
+}
+
+// IsCollector reports whether a user is one of Collectors.
+func IsCollector(user string) bool { return slices.Contains(Collectors(), user) }

@@ -106,7 +106,11 @@ func sortedSet(positions []int) []int {
 
 // indexKeys returns each set of keys that the policy could be listed under.
 func (p *Policy) indexKeys() [][]indexKey {
-	choices := append(labelKeys(p.Spec.NamespaceSelector), p.Subjects.indexKeys(), resourceKeys(p.Rules))
+	var choices [][]indexKey
+	if !p.InLosses() { // the index does not know that it sees a namespace as inside itself
+		choices = labelKeys(p.Spec.NamespaceSelector)
+	}
+	choices = append(choices, p.Subjects.indexKeys(), resourceKeys(p.Rules))
 	return slices.DeleteFunc(choices, func(keys []indexKey) bool { return len(keys) == 0 })
 }
 

@@ -53,6 +53,9 @@ func (k NamespaceLabelKeys) Covers(other NamespaceLabelKeys) bool {
 
 func (p *Policy) namespaceLabelKeys() (keys []string, all bool) {
 	keys = keysOfSelector(p.Spec.NamespaceSelector)
+	if p.InLosses() {
+		keys = append(keys, v1alpha1.DisposableLabel)
+	}
 	for _, o := range p.Spec.Overrides {
 		keys = append(keys, keysOfSelector(o.NamespaceSelector)...)
 	}

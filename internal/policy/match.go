@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -23,6 +24,22 @@ type Match struct {
 	Key string
 	// ResetAt is the time of the latest reset that covers the write, or zero.
 	ResetAt time.Time
+
+	// Grant is set if one gave Limit, or lifts it. Only then is ungranted set too.
+	Grant     *Grant
+	ungranted *Match
+}
+
+// WithoutGrant returns the match that the write would have if no grant covered it.
+func (m *Match) WithoutGrant() *Match { return cmp.Or(m.ungranted, m) }
+
+// IsUnlimited reports whether a grant lifts the limit.
+func (m *Match) IsUnlimited() bool { return m.Grant != nil && m.Grant.IsUnlimited() }
+
+// KeyOf returns the Key of a budget under an override, which is "" for none.
+func KeyOf(override string, b Budget) string {
+	var space [256]byte
+	return string(b.AppendKey(appendText(space[:0], override)))
 }
 
 type override struct {
@@ -34,28 +51,63 @@ type override struct {
 
 // Match returns the limit and the budget for a write that the policy applies to.
 func (p *Policy) Match(w *Write, labelsOf NamespaceLabels) Match {
+	w = p.View(w)
 	m := Match{Policy: p, Limit: p.limit, Budget: p.budget(w, labelsOf), ResetAt: p.ResetAt(w)}
-	var space [256]byte
-	key := space[:0]
-	if g := p.grantFor(w); g != nil {
-		// A grant that is made again under its old name starts afresh.
-		m.Override, m.Limit, key = GrantPrefix+g.Name, g.LimitOn(p), appendText(key, GrantPrefix+string(g.UID))
-	} else if o := p.overrideFor(w, labelsOf); o != nil {
-		m.Override, m.Limit, key = o.name, o.limit, appendText(key, o.name)
-	} else {
-		key = appendText(key, "")
+	if o := p.overrideFor(w, labelsOf); o != nil {
+		m.Override, m.Limit = o.name, o.limit
 	}
-	m.Key = string(m.Budget.AppendKey(key))
+	m.Key = KeyOf(m.Override, m.Budget)
+	if g := p.grantFor(w, &m); g != nil {
+		return m.under(g)
+	}
 	return m
 }
 
-func (p *Policy) grantFor(w *Write) *Grant {
+// under returns the match with a grant's limit, and a budget of its own.
+func (m Match) under(g *Grant) Match {
+	granted := m
+	granted.Grant, granted.ungranted, granted.Override = g, &m, GrantPrefix+g.Name
+	// A grant that is made again under its old name starts afresh.
+	granted.Key = KeyOf(GrantPrefix+string(g.UID), m.Budget)
+	if !g.IsUnlimited() {
+		granted.Limit = higher(m.Limit, g.LimitOn(m.Policy))
+	}
+	return granted
+}
+
+// grantFor returns the grant that gives a write the most, if any gives more than it has without one.
+func (p *Policy) grantFor(w *Write, m *Match) (best *Grant) {
+	if m.Override != "" && m.Limit.Requests == 0 {
+		return nil
+	}
+	most := m.Limit
 	for _, g := range p.State.Grants {
-		if !g.Spec.Reset && g.Covers(w) {
+		switch {
+		case g.Spec.Reset || !g.Covers(w):
+		case g.IsUnlimited():
 			return g
+		case higher(most, g.LimitOn(p)) != higher(most, most):
+			best, most = g, higher(most, g.LimitOn(p))
 		}
 	}
-	return nil
+	return best
+}
+
+// higher returns a limit with the higher rate and the higher burst of two.
+func higher(a, b limiter.Limit) limiter.Limit {
+	burst := max(Capacity(a), Capacity(b))
+	if a.Requests, a.Burst = max(a.Requests, b.Requests), 0; burst != a.Requests {
+		a.Burst = burst
+	}
+	return a
+}
+
+// Capacity returns the most that a full budget admits at once.
+func Capacity(l limiter.Limit) int {
+	if l.Requests == 0 {
+		return 0
+	}
+	return cmp.Or(l.Burst, l.Requests)
 }
 
 func (p *Policy) overrideFor(w *Write, labelsOf NamespaceLabels) *override {
@@ -85,11 +137,19 @@ func (p *Policy) HasOverride(name string) bool {
 	return name == "" || slices.ContainsFunc(p.overrides, func(o override) bool { return o.name == name })
 }
 
+// Overrides returns the names of the policy's overrides.
+func (p *Policy) Overrides() (names []string) {
+	for i := range p.overrides {
+		names = append(names, p.overrides[i].name)
+	}
+	return names
+}
+
 // LimitUnder returns the limit of a Match with an Override that the policy has.
 func (p *Policy) LimitUnder(name string) limiter.Limit {
 	for _, g := range p.State.Grants {
-		if !g.Spec.Reset && name == GrantPrefix+g.Name {
-			return g.LimitOn(p)
+		if g.Spec.Limit != nil && name == GrantPrefix+g.Name {
+			return higher(p.limit, g.LimitOn(p))
 		}
 	}
 	for i := range p.overrides {

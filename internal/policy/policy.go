@@ -44,6 +44,8 @@ type Policy struct {
 
 	// Lockout is zero for none, and limiter.Never for UntilReset.
 	Lockout time.Duration
+	// OlderThan is the age from which an object counts, under a policy in Losses.
+	OlderThan time.Duration
 	// StorageAbove is in bytes, and zero for a policy without enforceWhen.
 	StorageAbove int64
 	// Message is the spec's, on one line that is safe to show.

@@ -53,6 +53,7 @@ func (p *Policy) Mismatch(w *Write, labelsOf NamespaceLabels) (field string, err
 	if p.Err != nil {
 		return "spec", p.Err
 	}
+	w = p.View(w)
 	for _, predicate := range p.Predicates {
 		holds, failure := predicate.Holds(w, labelsOf)
 		if !holds {

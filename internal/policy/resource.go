@@ -15,6 +15,9 @@ func (r Resource) IsEvents() bool {
 	return r.Name == "events" && (r.Group == "" || r.Group == EventsGroup)
 }
 
+// IsNamespaces reports whether r is Namespaces, or one of their subresources.
+func (r Resource) IsNamespaces() bool { return r.Group == "" && r.Name == "namespaces" }
+
 // IsEviction reports whether r is the eviction of pods.
 func (r Resource) IsEviction() bool { return r == Resource{Name: "pods", Subresource: "eviction"} }
 

@@ -78,6 +78,11 @@ func (s *Snapshot) Named(key string) *Policy {
 	return nil
 }
 
+// Under returns the policies that a grant IsOn.
+func (s *Snapshot) Under(g *Grant) []*Policy {
+	return slices.DeleteFunc(slices.Clone(s.policies), func(p *Policy) bool { return !g.IsOn(p) })
+}
+
 // FindGrant returns a grant, or nil. A nil snapshot has none.
 func (s *Snapshot) FindGrant(uid types.UID) *Grant {
 	if s == nil {

@@ -46,7 +46,7 @@ func (p *Policy) WithState(c RuntimeState) *Policy {
 // GrantsOn returns those of some grants that can have an effect on p, in the order for RuntimeState.
 func GrantsOn(p *Policy, grants []*Grant) (on []*Grant) {
 	for _, g := range grants {
-		if g.Spec.Policy.Name == p.Name && g.Spec.Policy.Namespace == p.Namespace && p.Err == nil && p.Guard == nil && g.Check(p) == nil {
+		if g.IsOn(p) && p.Err == nil && g.Check(p) == nil {
 			on = append(on, g)
 		}
 	}

@@ -40,6 +40,9 @@ type Write struct {
 	Eviction *Eviction
 
 	Content Content
+
+	// inItself is set by Policy.View.
+	inItself bool
 }
 
 // An Eviction is what an eviction asks for.
@@ -95,7 +98,7 @@ func (w *Write) Rewrites() bool {
 // cluster-scoped write. The API server reports a Namespace object as being inside
 // itself, which would give each one a fresh budget, so it counts as cluster-scoped.
 func (w *Write) TargetNamespace() string {
-	if w.Resource.Group == "" && w.Resource.Name == "namespaces" {
+	if w.Resource.IsNamespaces() && !w.inItself {
 		return ""
 	}
 	return w.Namespace

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/losses"
 	"sluice.dev/sluice/internal/policy"
 	"sluice.dev/sluice/internal/policy/clause"
 )
@@ -61,6 +62,9 @@ func (b celBuilder) exactly(policies []*policy.Policy) clause.Clause {
 	rests, sharing := map[string]clause.Clause{}, map[string][]*policy.Policy{}
 	for _, p := range policies {
 		rest := clause.All(b.limits(p.Rules, p.InBytes()), clause.Not(excludes(p.ExcludedRules)), clause.Not(names(p.ExcludedSubjects)))
+		if p.InLosses() {
+			rest = clause.All(rest, clause.Not(losses.IsOf(losses.Transient)))
+		}
 		text := rest.CEL()
 		rests[text], sharing[text] = rest, append(sharing[text], p)
 	}

@@ -15,7 +15,11 @@ import (
 func mayMatch(policies []*policy.Policy) clause.Clause {
 	byNamespace := map[string][]*policy.Policy{}
 	for _, p := range policies {
-		byNamespace[p.OnlyNamespace()] = append(byNamespace[p.OnlyNamespace()], p)
+		namespace := p.OnlyNamespace()
+		if p.InLosses() {
+			namespace = "" // it also sees the delete of that namespace, which inNamespaces leaves out
+		}
+		byNamespace[namespace] = append(byNamespace[namespace], p)
 	}
 	everywhere := byNamespace[""]
 	delete(byNamespace, "")

@@ -26,6 +26,11 @@ func selectProtected(policies []*policy.Policy, exemptions *exemption.Table) (ru
 		banned := withBuilder(bans, func(b celBuilder) clause.Clause { return b.narrowest(bans, maxBansSize).Clause })
 		limitable = append(limitable, clause.All(exemptions.BanClause(includeProtected), banned))
 	}
+	// A prune can reach the policy within milliseconds of its lockout, so this is there beforehand.
+	if slices.ContainsFunc(policies, func(p *policy.Policy) bool { return p.Lockout > 0 && p.Enforces() }) {
+		rules = append(rules, endingRules()...)
+		limitable = append(limitable, clause.All(clause.ResourceName(endingRules()[0].Resources...), clause.Subresource(""), exemptions.BanClause(true)))
+	}
 	return rules, clause.Any(limitable...)
 }
 

@@ -45,6 +45,8 @@ type Selection struct {
 	Conditions []admissionv1.MatchCondition
 	// Protected is for ProtectedWebhook, and nil if no policy needs that. No write is in both.
 	Protected *Selection
+	// Lockouts is the condition of LockoutWebhook, or "" for no such entry.
+	Lockouts string
 }
 
 // Select returns a selection that has every write that a policy or the storage guard
@@ -118,7 +120,7 @@ func (r *Registration) Digest() string {
 // ApplyTo changes a configuration that has all of the chart's entries.
 func (r *Registration) ApplyTo(config *admissionv1.ValidatingWebhookConfiguration) {
 	r.set(Entry(config, LimitWebhook), r.Token.LimitPath(), r.Selection)
-	r.applyProtected(config)
+	r.applyOwnEntries(config)
 	probe := Entry(config, ProbeWebhook)
 	r.set(probe, r.Token.ProbePath(r.DigestIn(config)), Selection{
 		Rules:      []admissionv1.RuleWithOperations{ruleFor(target{"", "events"}, sets.New(admissionv1.Create), admissionv1.NamespacedScope)},
@@ -146,21 +148,33 @@ func selectLabels(hook *admissionv1.ValidatingWebhook, set labels.Set) {
 	hook.ObjectSelector = &selector
 }
 
-// applyProtected adds, keeps or removes ProtectedWebhook. It has the limiting
-// entry's address, so the probe proves it too.
-func (r *Registration) applyProtected(config *admissionv1.ValidatingWebhookConfiguration) {
-	if r.Protected == nil {
-		config.Webhooks = slices.DeleteFunc(config.Webhooks, func(hook admissionv1.ValidatingWebhook) bool { return hook.Name == ProtectedWebhook })
-		return
+// applyOwnEntries adds, keeps or removes the entries that the chart does not have. They have
+// the limiting entry's address, so the probe proves them too.
+func (r *Registration) applyOwnEntries(config *admissionv1.ValidatingWebhookConfiguration) {
+	if hook := ownEntry(config, ProtectedWebhook, r.Protected != nil); hook != nil {
+		hook.FailurePolicy, hook.TimeoutSeconds = new(admissionv1.Ignore), new(int32(1))
+		r.set(hook, r.Token.LimitPath(), *r.Protected)
 	}
-	i := slices.IndexFunc(config.Webhooks, func(hook admissionv1.ValidatingWebhook) bool { return hook.Name == ProtectedWebhook })
+	if hook := ownEntry(config, LockoutWebhook, r.Lockouts != ""); hook != nil {
+		hook.FailurePolicy, hook.TimeoutSeconds = new(admissionv1.Fail), Entry(config, LimitWebhook).TimeoutSeconds
+		r.set(hook, r.Token.LockoutPath(), Selection{Rules: lockoutRules(), Conditions: []admissionv1.MatchCondition{condition("is-locked-out", r.Lockouts)}})
+	}
+}
+
+// ownEntry returns the entry if it is wanted, and otherwise removes it.
+func ownEntry(config *admissionv1.ValidatingWebhookConfiguration, name string, wanted bool) *admissionv1.ValidatingWebhook {
+	isNamed := func(hook admissionv1.ValidatingWebhook) bool { return hook.Name == name }
+	if !wanted {
+		config.Webhooks = slices.DeleteFunc(config.Webhooks, isNamed)
+		return nil
+	}
+	i := slices.IndexFunc(config.Webhooks, isNamed)
 	if i < 0 {
-		i, config.Webhooks = len(config.Webhooks), append(config.Webhooks, admissionv1.ValidatingWebhook{Name: ProtectedWebhook})
+		i, config.Webhooks = len(config.Webhooks), append(config.Webhooks, admissionv1.ValidatingWebhook{Name: name})
 	}
 	limit, hook := Entry(config, LimitWebhook), &config.Webhooks[i]
 	hook.ClientConfig, hook.AdmissionReviewVersions, hook.SideEffects = *limit.ClientConfig.DeepCopy(), limit.AdmissionReviewVersions, limit.SideEffects
-	hook.FailurePolicy, hook.TimeoutSeconds = new(admissionv1.Ignore), new(int32(1))
-	r.set(hook, r.Token.LimitPath(), *r.Protected)
+	return hook
 }
 
 func (r *Registration) set(hook *admissionv1.ValidatingWebhook, path string, selection Selection) {

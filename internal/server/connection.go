@@ -62,6 +62,7 @@ func newMapper(*rest.Config, *http.Client) (meta.RESTMapper, error) {
 		admissionv1.SchemeGroupVersion.WithKind("ValidatingWebhookConfiguration"),
 		sluice.WithKind("ClusterRateLimitPolicy"),
 		sluice.WithKind("RateLimitGrant"),
+		sluice.WithKind("RateLimitLockout"),
 		sluice.WithKind("StorageGuard"),
 	} {
 		mapper.Add(kind, meta.RESTScopeRoot)

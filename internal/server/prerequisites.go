@@ -28,6 +28,7 @@ func (r *replica) rights() []right {
 		{verbs: "get list watch", resource: "ratelimitpolicies.sluice.dev"},
 		{verbs: "get list watch delete", resource: "clusterratelimitpolicies.sluice.dev"},
 		{verbs: "list watch delete", resource: "ratelimitgrants.sluice.dev"},
+		{verbs: "list watch create patch delete", resource: "ratelimitlockouts.sluice.dev"},
 		{verbs: "get list watch", resource: "storageguards.sluice.dev"},
 		{verbs: "update", resource: "storageguards.sluice.dev/status"},
 		{verbs: "update", resource: "ratelimitpolicies.sluice.dev/status"},
@@ -35,6 +36,10 @@ func (r *replica) rights() []right {
 		{verbs: "update", resource: "ratelimitgrants.sluice.dev/status"},
 		{verbs: "list watch patch", resource: "validatingwebhookconfigurations.admissionregistration.k8s.io", name: r.Name},
 		{verbs: "list watch", resource: "namespaces"},
+		{verbs: "list watch", resource: "persistentvolumeclaims"},
+		{verbs: "list watch", resource: "deployments.apps"},
+		{verbs: "list watch", resource: "statefulsets.apps"},
+		{verbs: "list watch", resource: "daemonsets.apps"},
 		{verbs: "create patch", resource: "events"},
 		{"get", "endpointslices.discovery.k8s.io", metav1.NamespaceDefault, "kubernetes"},
 		{"list", "leases.coordination.k8s.io", metav1.NamespaceSystem, ""},
@@ -110,6 +115,7 @@ func (r *replica) listPolicies(ctx context.Context) (missing []string, anyStatus
 		"ratelimitpolicies.sluice.dev":        &rawpolicy.RateLimitPolicyList{},
 		"clusterratelimitpolicies.sluice.dev": &rawpolicy.ClusterRateLimitPolicyList{},
 		"ratelimitgrants.sluice.dev":          &rawpolicy.RateLimitGrantList{},
+		"ratelimitlockouts.sluice.dev":        &rawpolicy.RateLimitLockoutList{},
 		"storageguards.sluice.dev":            &rawpolicy.StorageGuardList{},
 	} {
 		// A missing right is reported as such.

@@ -49,6 +49,7 @@ type replica struct {
 	saved    *checkpoint.Checkpoint // runs only without one
 	sharer   *stats.Sharer          // nil without a shared store
 	guard    *storageguard.Guard
+	priced   *pricedCluster
 	webhook  *webhookServer
 	registry *prometheus.Registry
 	metrics  *telemetry.Metrics
@@ -93,18 +94,25 @@ func (r *replica) addAdmission(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	inventory, err := informers.NewInventory(ctx, forWatches(r.manager.GetConfig()))
+	if err != nil {
+		return err
+	}
+	r.priced = &pricedCluster{Namespaces: namespaces, Inventory: inventory, clock: r.Clock}
 	router := webhookpath.NewRouter(r.Clock)
-	decider := r.Decider(admission.Assessor{Exemptions: r.state.Exemptions, NamespaceLabels: namespaces.Labels}, store, r.Clock)
+	decider := r.Decider(admission.Assessor{Exemptions: r.state.Exemptions, NamespaceLabels: namespaces.Labels, Cluster: r.priced}, store, r.Clock)
 	decider.StoreIsShared, r.guard = r.store != memoryStore, &decider.Guard
 	r.apiServers.OnChange, err = controllers.Setup(r.manager, &controllers.Options{
 		Client: r.manager.GetClient(), State: &r.state,
 		Namespace: r.Namespace, Configuration: r.Name, Protection: r.Protection(), NamespaceLabels: namespaces.Labels, KeepLabels: namespaces.Keep,
+		GetNamespace: namespaces.Get, Inventory: inventory,
 		Replicas: r.replicas, Stats: r.stats, APIServers: r.apiServers, Lockouts: &decider.Lockouts, Guard: r.guard, Router: router, Certs: r.webhook.rotator,
-		Event: r.events.OnPolicy, Forget: r.memory.Forget, Draining: r.draining, Clock: r.Clock, Intervals: r.Intervals,
+		Event: r.events.OnPolicy, LockoutEvent: r.events.OnLockout, Forget: r.memory.Forget, Draining: r.draining, Clock: r.Clock, Intervals: r.Intervals,
 	})
 	if err != nil {
 		return err
 	}
+	r.apiServers.OnMetrics = r.priced.readCounts
 
 	r.metrics = telemetry.Register(r.registry, telemetry.Sources{
 		Stats: r.stats, Replicas: r.replicas, Memory: r.memory, Failover: r.failover, Checkpoint: r.saved, Guard: r.guard,
@@ -123,7 +131,9 @@ func (r *replica) addAdmission(ctx context.Context) error {
 }
 
 func (r *replica) observe(w *policy.Write, d *admission.Decision, took time.Duration) {
-	r.stats.Observe(w, d)
+	if r.stats.Observe(w, d); d.Refusal == nil {
+		r.priced.counts.Observe(w)
+	}
 	r.metrics.ObserveDecision(took, d.Hold)
 }
 
@@ -165,6 +175,8 @@ func (r *replica) ready() error {
 		return errors.New("still connecting to the store")
 	case !r.wasReady.Load() && !r.guard.Ready(): // a guard that is made later must not take a replica out of service
 		return errors.New("still reading the size of etcd")
+	case !r.wasReady.Load() && r.priced.Loading():
+		return errors.New("still listing the workloads and claims")
 	}
 	r.wasReady.Store(true)
 	return nil

@@ -21,6 +21,13 @@ func (t *Table) ObserveEviction(group string, buckets int) {
 	}
 }
 
+// NoteFault reports a fault of one policy in its status.
+func (t *Table) NoteFault(p *policy.Policy, cause health.Cause) {
+	if totals := t.totalsOf(p.UID); totals != nil {
+		t.noteFault(totals, cause, "")
+	}
+}
+
 // observeFailure names a condition that failed, but leaves out the error, which could quote the object.
 func (t *Table) observeFailure(f *admission.Failure) {
 	totals := t.totalsOf(f.Policy.UID)

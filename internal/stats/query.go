@@ -81,7 +81,9 @@ func (h *QueryHandler) answer(ctx context.Context, policies *policy.Snapshot, re
 		rows []Row
 		size int
 	)
-	if question.Write == nil {
+	if question.Writer != "" {
+		page.Seen = who.Namespace == "" && h.table.HasSeen(question.Writer)
+	} else if question.Write == nil {
 		rows = h.table.Rows(who.prefixes(policies, h.decider.NamespaceLabels), question.After, pageRows, question.Throttled)
 	} else if rows, err = h.rowsOf(policies, who, &question); err != nil {
 		return page, nil, err
@@ -109,18 +111,20 @@ func (h *QueryHandler) rowsOf(policies *policy.Snapshot, who requester, question
 	if err != nil {
 		return nil, err
 	}
-	add := func(p *policy.Policy, dependsOnContent bool) {
+	add := func(p *policy.Policy, figures live.Budget) {
 		if p.Key() > question.After {
-			rows = append(rows, Row{Match: p.Match(w, h.decider.NamespaceLabels), Cursor: p.Key(), Figures: live.Budget{DependsOnContent: dependsOnContent}})
+			rows = append(rows, Row{Match: p.Match(w, h.decider.NamespaceLabels), Cursor: p.Key(), Figures: figures})
 		}
 	}
 	assessment := h.decider.Assess(policies, w)
-	for i := range assessment.Charges {
-		add(assessment.Charges[i].Policy, false)
+	for _, c := range slices.Concat(assessment.Charges, assessment.Free) {
+		if c.Cost > 0 || c.Price.Why != "" {
+			add(c.Policy, live.Budget{Cost: c.Price.Cost, Why: c.Price.Why})
+		}
 	}
 	for _, f := range assessment.Failures {
-		if errors.Is(f.Err, admission.ErrNoSize) || errors.Is(f.Err, condition.ErrNoObject) {
-			add(f.Policy, errors.Is(f.Err, condition.ErrNoObject))
+		if f.IsUnknown() {
+			add(f.Policy, live.Budget{DependsOnContent: errors.Is(f.Err, condition.ErrNoObject)})
 		}
 	}
 	slices.SortFunc(rows, func(a, b Row) int { return cmp.Compare(a.Cursor, b.Cursor) })
@@ -131,7 +135,7 @@ func (h *QueryHandler) rowsOf(policies *policy.Snapshot, who requester, question
 func (h *QueryHandler) describe(ctx context.Context, rows []Row, who requester, size int) ([]live.Budget, error) {
 	charges := make([]admission.Charge, len(rows))
 	for i := range rows {
-		charges[i] = admission.Charge{Match: rows[i].Match, Cost: 1}
+		charges[i] = admission.Charge{Match: rows[i].Match, Cost: max(1, rows[i].Figures.Cost)}
 		if m := &charges[i].Match; m.ResetAt.IsZero() {
 			m.ResetAt = m.Policy.ResetAt(writeTo(m.Budget, who.At))
 		}
@@ -148,11 +152,14 @@ func (h *QueryHandler) describe(ctx context.Context, rows []Row, who requester, 
 	for i := range rows {
 		c, p, b := &charges[i], charges[i].Policy, rows[i].Figures
 		if !who.seesFigures(&c.Match) {
-			b = live.Budget{Spans: true, DependsOnContent: b.DependsOnContent}
+			b = live.Budget{Spans: true, DependsOnContent: b.DependsOnContent, Cost: b.Cost, Why: b.Why}
 		}
 		b.Policy, b.Mode, b.Algorithm, b.Period, b.Message = p.Key(), p.Mode, p.Spec.Algorithm, p.Spec.Period, p.Message
 		if p.State.Standby {
 			b.Message = "" // it is about a full etcd
+		}
+		if b.Why != "" && b.Cost == 0 {
+			c.Verdict.Wait = 0 // it passes even a lockout
 		}
 		if end := p.Spec.ExpiresAt; end != nil {
 			c.Verdict.Wait = min(c.Verdict.Wait, max(0, end.Sub(who.At)))

@@ -59,6 +59,7 @@ func (r requester) writeOf(asked *live.Write) (*policy.Write, error) {
 		Content:  policy.Content{Extra: asked.Extra},
 	}
 	w.Content.ObjectUnknown, w.Content.OldObjectUnknown = true, true
+	w.SetDeleted(asked.Deleted)
 	switch {
 	case w.User == "" || r.Namespace != "" && w.User == r.User:
 		w.User, w.Groups, w.Content.Extra = r.User, r.Groups, r.Content.Extra

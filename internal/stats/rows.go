@@ -179,6 +179,18 @@ func (t *Table) Rows(prefixes []string, after string, most int, throttled bool) 
 	return rows
 }
 
+// HasSeen reports whether a user is among the writers of some budget.
+func (t *Table) HasSeen(user string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, r := range t.rows {
+		if r.budget.Value(policy.PartUser) == user || slices.ContainsFunc(r.writers, func(w writer) bool { return w.user == user }) {
+			return true
+		}
+	}
+	return false
+}
+
 // Coverage returns since when the table has been counting, and how many budgets it has had no room for.
 func (t *Table) Coverage() (since time.Time, omitted int) {
 	t.mu.Lock()

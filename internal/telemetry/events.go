@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/record"
@@ -37,6 +38,12 @@ func NewEvents(ctx context.Context, core corev1client.EventsGetter) *Events {
 // OnPolicy makes an Event on a policy.
 func (e *Events) OnPolicy(p *policy.Policy, reason, message string) {
 	object := &corev1.ObjectReference{APIVersion: v1alpha1.GroupName + "/v1alpha1", Kind: p.Kind(), Namespace: p.Namespace, Name: p.Name, UID: p.UID}
+	e.recorder.Event(object, corev1.EventTypeWarning, reason, message)
+}
+
+// OnLockout makes an Event on a RateLimitLockout.
+func (e *Events) OnLockout(name string, uid types.UID, reason, message string) {
+	object := &corev1.ObjectReference{APIVersion: v1alpha1.GroupName + "/v1alpha1", Kind: "RateLimitLockout", Name: name, UID: uid}
 	e.recorder.Event(object, corev1.EventTypeWarning, reason, message)
 }
 

@@ -70,6 +70,12 @@ var _ = Describe("The chart of starting policies", func() {
 		Entry(nil, "policies.lease-bytes.limit=5", "--set policies.lease-bytes=null"),
 	)
 
+	DescribeTable("refuses a policy on deletions that the losses have replaced, and names that", func(name string) {
+		output, err := templateOf(policiesChart, "--set policies."+name+".limit=5")
+		Expect(err).To(HaveOccurred())
+		Expect(output).To(And(ContainSubstring("policies.losses and policies.namespace-losses replace policies."+name), ContainSubstring("--set policies."+name+"=null\n")))
+	}, Entry(nil, "namespace-deletions"), Entry(nil, "crd-deletions"), Entry(nil, "claim-deletions"), Entry(nil, "claim-cascades"))
+
 	It("lets a policy's own mode and message replace those of all", func() {
 		policies := startingPolicies("--set mode=Enforce,message=all,policies.events.mode=Warn,policies.events.message=own")
 		Expect(policies["events"].Spec).To(And(HaveField("Mode", v1alpha1.ModeWarn), HaveField("Message", "own")))
@@ -98,16 +104,16 @@ policies:
 	})
 
 	It("leaves out a policy, a burst or a lockout that is turned off", func() {
-		policies := startingPolicies("--set policies.events.enabled=false,policies.crd-deletions.burst=null,policies.crd-deletions.lockout=")
+		policies := startingPolicies("--set policies.events.enabled=false,policies.losses.burst=null,policies.losses.lockout=")
 		Expect(policies).NotTo(HaveKey("events"))
-		Expect(policies["crd-deletions"].Spec).To(And(HaveField("Period", "1h"), HaveField("Burst", BeNil()), HaveField("Lockout", BeEmpty())))
+		Expect(policies["losses"].Spec).To(And(HaveField("Period", "1h"), HaveField("Burst", BeNil()), HaveField("Lockout", BeEmpty())))
 	})
 
 	It("has each policy's numbers on its page", func() {
 		page, err := os.ReadFile("../../docs/starting-policies.md")
 		Expect(err).NotTo(HaveOccurred())
 		for name, policy := range startingPolicies("") {
-			unit := map[bool]string{true: " MiB"}[policy.Spec.Unit == "MiB"]
+			unit := map[v1alpha1.Unit]string{v1alpha1.UnitMiB: " MiB", v1alpha1.UnitLosses: " losses"}[policy.Spec.Unit]
 			Expect(string(page)).To(ContainSubstring("| `%s` | %d%s, then %d%[3]s per %[5]s", name, *policy.Spec.Burst, unit, policy.Spec.Limit, policy.Spec.Period))
 		}
 	})
@@ -126,7 +132,7 @@ policies:
 		Entry(nil, "policies.creates.limit=-1", "limit"),
 		Entry(nil, "policies.creates.period=1d", "period"),
 		Entry(nil, "policies.object-bytes.burst=977", "burst"),
-		Entry(nil, "policies.crd-deletions.lockout=forever", "lockout"),
+		Entry(nil, "policies.losses.lockout=forever", "lockout"),
 		Entry(nil, "policies.creates.overrides[0].name=ci,policies.creates.overrides[0].limit=5", "subjects"),
 	)
 })

@@ -51,41 +51,13 @@ certificate-requests:
     - {kind: User, name: nodeclient}
     - {kind: ServiceAccount, namespace: openshift-machine-config-operator, name: node-bootstrapper}
 
-namespace-deletions:
+losses:
+  unit: Losses
   per: [User]
   includeProtected: true
-  resourceRules:
-    - {apiGroups: [""], resources: [namespaces], operations: [DELETE]}
-  matchConditions:
-    # Controllers repeat a delete while they wait for a finalizer. Only the first does harm.
-    - &first {name: not-yet-terminating, expression: "!has(oldObject.metadata.deletionTimestamp)"}
 
-crd-deletions:
-  per: [User]
+# This has the smaller burst, so that one namespace cannot lock a shared controller out of all.
+namespace-losses:
+  unit: Losses
+  per: [User, Namespace]
   includeProtected: true
-  resourceRules:
-    - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], operations: [DELETE]}
-  matchConditions: [*first]
-
-claim-deletions:
-  per: [User]
-  resourceRules: &claims
-    - {apiGroups: [""], resources: [persistentvolumeclaims], operations: [DELETE]}
-  matchConditions:
-    - *first
-    # The claim of an ephemeral volume is meant to go with its pod.
-    - &lasting
-      name: not-ephemeral
-      expression: "!has(oldObject.metadata.ownerReferences) || !oldObject.metadata.ownerReferences.exists(o, o.kind == 'Pod')"
-
-# These controllers delete for every tenant. With one budget for each of them, one
-# tenant's lockout would stop the deletions of all.
-claim-cascades:
-  per: [Namespace]
-  includeProtected: true
-  subjects:
-    - {kind: ServiceAccount, namespace: kube-system, name: generic-garbage-collector}
-    - {kind: ServiceAccount, namespace: kube-system, name: namespace-controller}
-    - {kind: User, name: "system:kube-controller-manager"}
-  resourceRules: *claims
-  matchConditions: [*first, *lasting]

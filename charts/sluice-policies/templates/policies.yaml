@@ -1,5 +1,5 @@
 {{- range $name, $spec := .Files.Get "files/policies.yaml" | fromYaml }}
-{{- $values := get $.Values.policies $name }}
+{{- $values := get $.Values.policies $name | default dict }}
 {{- if $values.enabled }}
 
 {{- $_ := set $spec "mode" ($values.mode | default $.Values.mode) }}
@@ -11,6 +11,7 @@
       "burst" (int64 $values.burst)
       "overrides" $values.overrides
       "excludeSubjects" (concat ($spec.excludeSubjects | default list) ($values.excludeSubjects | default list))
+      "olderThan" $values.olderThan
       "lockout" $values.lockout
       "message" ($values.message | default $.Values.message) }}
 {{- range $field, $value := $optional }}

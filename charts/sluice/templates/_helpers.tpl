@@ -85,3 +85,8 @@ under --reuse-values, which the API server would read as a limit of 0.
 {{- end -}}
 {{ toYaml $resources }}
 {{- end }}
+
+{{- /* Takes the root and a priorityClassName. It is empty for a pod that is to have no class. */}}
+{{- define "sluice.priorityClassName" -}}
+{{- last . | default ((first .).Values.priorityClass.create | ternary (include "sluice.fullname" (first .)) "") }}
+{{- end }}

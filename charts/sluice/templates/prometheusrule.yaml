@@ -59,7 +59,7 @@ spec:
           expr: max by (namespace, policy) (sluice_lockouts{ {{- $ours -}} , mode="Enforce"}) > 0
           labels: {severity: critical}
           annotations:
-            summary: Policy {{`{{ $labels.policy }}`}} has shut a budget, and refuses all its writes. Run sluice top -A to see whose.
+            summary: Policy {{`{{ $labels.policy }}`}} has locked a writer out. Run kubectl get sll -o wide to see who, and what they had deleted.
         - alert: SluiceStorageBrake
           expr: max by (namespace, policy) (sluice_storage_brake_engaged{ {{- $ours -}} }) == 1
           labels: {severity: critical}

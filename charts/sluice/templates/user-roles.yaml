@@ -25,10 +25,10 @@ rules:
     resources: [ratelimitpolicies, clusterratelimitpolicies]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
   - apiGroups: [sluice.dev]
-    resources: [storageguards]
+    resources: [ratelimitlockouts, storageguards]
     verbs: [get, list, watch]
 ---
-# Bind this to whoever may raise or reset a limit for a while, such as on-call staff.
+# Bind this to whoever may raise a limit for a while or end a lockout, such as on-call staff.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -41,4 +41,7 @@ rules:
   - apiGroups: [sluice.dev]
     resources: [ratelimitpolicies, clusterratelimitpolicies, storageguards]
     verbs: [get, list, watch]
+  - apiGroups: [sluice.dev]
+    resources: [ratelimitlockouts]
+    verbs: [get, list, watch, delete, deletecollection]
 {{- end }}

@@ -1,174 +1,287 @@
-// Package lockout keeps the budgets that are locked out.
-//
-// A lockout must hold on every replica, and outlive a restart, a full bucket table
-// and a store that is flushed. So it is not a count. It takes effect here at once,
-// and is then saved in its policy's status, from where every replica loads it.
-//
-// Locking: one mutex guards all lockouts. OnChange is called with it held, and so must
-// neither block nor call back.
 package lockout
 
 import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/policy"
 )
 
-// MaxPerPolicy bounds the budgets of one policy that are locked out.
-const MaxPerPolicy = 256
+const (
+	// MaxPerPolicy bounds the budgets of one policy that are locked out.
+	MaxPerPolicy = 256
+	// Once half of those are taken, the rest are kept for the tenants that have fewer than this.
+	tenantShare = 8
+)
 
 // A Tracker holds the lockouts of every policy. It is safe for concurrent use, and the zero value is empty.
 type Tracker struct {
-	// OnChange is told of each policy whose lockouts need saving. It may be nil.
-	OnChange func(*policy.Policy)
+	// OnChange is called when a lockout needs to be stored or deleted. It may be nil.
+	OnChange func()
+	// Deletes has what each budget has lately been charged for.
+	Deletes Deletes
 
 	mu       sync.Mutex
-	byPolicy map[types.UID]map[string]*entry
+	byPolicy map[string]*lockouts
 }
 
-type entry struct {
-	v1alpha1.Lockout
-	// saved says that the policy's status has listed the lockout.
-	saved bool
-	// ended marks a lockout that is over, but that the status still lists.
-	ended bool
+// lockouts are those of one policy. Each map goes by the lockout's name.
+type lockouts struct {
+	stored   map[string]*Lockout
+	unstored map[string]*Lockout
+	ended    map[string]ending
 }
 
-// Check returns for how much longer the budget of a write is locked out, or zero.
-func (t *Tracker) Check(m *policy.Match, w *policy.Write) time.Duration {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	entries := t.byPolicy[m.Policy.UID]
-	if len(entries) == 0 {
-		return 0
-	}
-	e := entries[idOf(m)]
-	if e == nil || e.ended {
-		return 0
-	}
-	left := remaining(&e.Lockout, m.Policy, w.At)
-	if left == 0 || e.Since.Time.Before(m.ResetAt) {
-		e.ended = true
-		t.changed(m.Policy)
-		return 0
-	}
-	return left
+// An ending is what is left of a lockout that somebody has ended.
+type ending struct {
+	// since is that of the lockout. One that began later is another.
+	since time.Time
+	// The budget is full as of refilledAt, which need not be remembered past until.
+	refilledAt, until time.Time
 }
 
-// Begin locks out the budget of a write that has gone over its limit, and returns for
-// how long. It returns zero if the policy has too many lockouts already.
-func (t *Tracker) Begin(m *policy.Match, w *policy.Write) time.Duration {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	p, id := m.Policy, idOf(m)
-	entries := t.entriesOf(p.UID)
-	if old := entries[id]; old == nil || old.ended {
-		if len(entries) >= MaxPerPolicy {
-			maps.DeleteFunc(entries, func(_ string, e *entry) bool { return remaining(&e.Lockout, p, w.At) == 0 })
-		}
-		if entries[id] == nil && len(entries) >= MaxPerPolicy {
-			return 0
-		}
-		entries[id] = &entry{Lockout: v1alpha1.Lockout{
-			ID: id, Budget: display.Shorten(m.Budget.Describe(p)), Override: m.Override, User: display.Shorten(w.User), Namespace: w.TargetNamespace(),
-			Since: metav1.NewTime(w.At.Truncate(time.Second)), Predicted: !p.Enforces(),
-		}}
-		t.changed(p)
+func (t *Tracker) of(policyName string) *lockouts {
+	if t.byPolicy == nil {
+		t.byPolicy = map[string]*lockouts{}
 	}
-	return max(remaining(&entries[id].Lockout, p, w.At), time.Microsecond)
+	if t.byPolicy[policyName] == nil {
+		t.byPolicy[policyName] = &lockouts{map[string]*Lockout{}, map[string]*Lockout{}, map[string]ending{}}
+	}
+	return t.byPolicy[policyName]
 }
 
-// Load makes the tracker follow exactly these policies, with the lockouts in their
-// status. It keeps those that this replica has yet to save.
-func (t *Tracker) Load(saved map[types.UID][]v1alpha1.Lockout) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	maps.DeleteFunc(t.byPolicy, func(uid types.UID, _ map[string]*entry) bool { _, ok := saved[uid]; return !ok })
-	for uid, lockouts := range saved {
-		t.load(uid, lockouts)
-	}
+func (s *lockouts) holds(l *Lockout, p *policy.Policy, now time.Time) bool {
+	return l != nil && l.Since.After(s.ended[l.Name].since) && l.Remaining(p, now) > 0
 }
 
-func (t *Tracker) load(uid types.UID, saved []v1alpha1.Lockout) {
-	before := t.entriesOf(uid)
-	// If the status once listed a lockout and no longer does, another replica has ended it.
-	after := maps.Clone(before)
-	maps.DeleteFunc(after, func(_ string, e *entry) bool { return e.saved })
-	for _, lockout := range saved {
-		switch own := before[lockout.ID]; {
-		case own == nil || own.Since.Before(&lockout.Since):
-			after[lockout.ID] = &entry{Lockout: lockout, saved: true}
-		case own.Since.Equal(&lockout.Since) && own.Predicted == lockout.Predicted:
-			after[lockout.ID] = &entry{Lockout: lockout, saved: true, ended: own.ended}
-		default:
-			after[lockout.ID] = own
+func (s *lockouts) find(name string, p *policy.Policy, now time.Time) *Lockout {
+	for _, l := range [...]*Lockout{s.stored[name], s.unstored[name]} {
+		if s.holds(l, p, now) {
+			return l
 		}
 	}
-	t.byPolicy[uid] = after
+	return nil
 }
 
-// List returns what a policy's status should hold, given what it holds now: the
-// lockouts that are in force, oldest first.
-func (t *Tracker) List(p *policy.Policy, saved []v1alpha1.Lockout, now time.Time) []v1alpha1.Lockout {
+// end refills the budget as of the middle of the lockout. Nothing was charged around that
+// time, so it does not matter if the clocks of the store and the replicas differ a little.
+func (s *lockouts) end(l *Lockout, p *policy.Policy, now time.Time) {
+	lasted := max(0, now.Sub(l.Since.Add(time.Second)))
+	s.ended[l.Name] = ending{since: l.Since.Time, refilledAt: now.Add(-lasted / 2), until: now.Add(time.Minute + p.LongestRefill())}
+}
+
+// inForce returns the oldest first.
+func (s *lockouts) inForce(p *policy.Policy, now time.Time) (all []*Lockout) {
+	for _, some := range []map[string]*Lockout{s.stored, s.unstored} {
+		for name, l := range some {
+			if s.find(name, p, now) == l {
+				all = append(all, l)
+			}
+		}
+	}
+	slices.SortFunc(all, func(a, b *Lockout) int { return cmp.Or(a.Since.Compare(b.Since.Time), cmp.Compare(a.ID, b.ID)) })
+	return all
+}
+
+// Find returns the lockout that stops a write, or nil. It changes nothing.
+func (t *Tracker) Find(m *policy.Match, w *policy.Write) *Lockout {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	l, _ := t.lookUp(m, w.At)
+	if l == nil || l.Since.Time.Before(m.ResetAt) || isGrantedPast(m, l) {
+		return nil
+	}
+	return l
+}
+
+// Check is Find for a write that may be charged. If the budget's last lockout was deleted, it
+// sets the ResetAt that refills it. If a reset covers the write, it ends the lockout for all.
+func (t *Tracker) Check(m *policy.Match, w *policy.Write) *Lockout {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	l, refilledAt := t.lookUp(m, w.At)
+	switch {
+	case l == nil && refilledAt.After(m.ResetAt):
+		m.ResetAt = refilledAt
+	case l == nil || isGrantedPast(m, l):
+	case l.Since.Time.Before(m.ResetAt):
+		t.of(l.Policy).end(l, m.Policy, w.At)
+		t.changed()
+	default:
+		return l
+	}
+	return nil
+}
+
+// isGrantedPast reports whether a write has a grant that is newer than a lockout which it does not end.
+func isGrantedPast(m *policy.Match, l *Lockout) bool {
+	return m.Grant != nil && !slices.Contains(l.Grants, m.Grant.UID)
+}
+
+func (t *Tracker) lookUp(m *policy.Match, now time.Time) (_ *Lockout, refilledAt time.Time) {
+	p, s := m.Policy, t.byPolicy[m.Policy.Name]
+	if s == nil || len(s.stored)+len(s.unstored)+len(s.ended) == 0 {
+		return nil, time.Time{}
+	}
+	name := nameOf(p.Name, idOf(p, m.WithoutGrant().Key))
+	l := s.find(name, p, now)
+	if l == nil && m.Grant != nil { // 0.2.0 locked out a grant's own budget
+		l = s.find(nameOf(p.Name, idOf(p, m.Key)), p, now)
+	}
+	return l, s.ended[name].refilledAt
+}
+
+// Begin locks out the budget of a write that has gone over its limit. It returns nil if the
+// write's grant lets it past the lockout that the budget has, or if there are too many.
+func (t *Tracker) Begin(m *policy.Match, w *policy.Write) (_ *Lockout, tooMany bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	p, s, l := m.Policy, t.of(m.Policy.Name), newLockout(m, w)
+	if old := s.find(l.Name, p, w.At); old != nil && isGrantedPast(m, old) {
+		return nil, false
+	} else if old != nil {
+		return old, false
+	}
+	if !s.hasRoomFor(l, p, w.At) {
+		return nil, true
+	}
+	if last := s.ended[l.Name].since; !l.Since.After(last) {
+		l.Since.Time = last.Add(time.Second)
+	}
+	l.DeletedSummary = t.Deletes.Summary(m, w)
+	s.unstored[l.Name] = l
+	t.changed()
+	return l, false
+}
+
+func (s *lockouts) hasRoomFor(l *Lockout, p *policy.Policy, now time.Time) bool {
+	if len(s.stored)+len(s.unstored) < MaxPerPolicy/2 {
+		return true
+	}
+	all, own := 0, 0
+	for _, some := range []map[string]*Lockout{s.stored, s.unstored} {
+		for _, other := range some {
+			if !s.holds(other, p, now) {
+				continue
+			}
+			if all++; other.tenant() == l.tenant() {
+				own++
+			}
+		}
+	}
+	return all < MaxPerPolicy/2 || all < MaxPerPolicy && own < tenantShare
+}
+
+// InForce returns the lockouts of a policy, predicted ones too, oldest first.
+func (t *Tracker) InForce(p *policy.Policy, now time.Time) []*Lockout {
 	if p.Lockout == 0 {
 		return nil
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.load(p.UID, saved)
-	return t.inForce(p, now)
+	return t.of(p.Name).inForce(p, now)
 }
 
-// Count returns how many budgets of a policy are locked out, or are predicted to be.
-func (t *Tracker) Count(p *policy.Policy, now time.Time) int {
+// Count returns how many lockouts InForce has.
+func (t *Tracker) Count(p *policy.Policy, now time.Time) int { return len(t.InForce(p, now)) }
+
+// Status returns what a policy's status should list, given what it lists now.
+func (t *Tracker) Status(p *policy.Policy, listed []v1alpha1.Lockout, now time.Time) (entries []v1alpha1.Lockout) {
+	if p.Lockout == 0 {
+		return nil
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return len(t.inForce(p, now))
-}
-
-// BeganBefore reports whether a budget of a policy has been locked out since before some time.
-func (t *Tracker) BeganBefore(p *policy.Policy, before, now time.Time) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return slices.ContainsFunc(t.inForce(p, now), func(l v1alpha1.Lockout) bool { return l.Since.Time.Before(before) })
-}
-
-func (t *Tracker) inForce(p *policy.Policy, now time.Time) []v1alpha1.Lockout {
-	var all []v1alpha1.Lockout
-	scope := scopeOf(p)
-	for id, e := range t.byPolicy[p.UID] {
-		if !e.ended && strings.HasPrefix(id, scope) && remaining(&e.Lockout, p, now) > 0 {
-			all = append(all, e.Lockout)
-		} else if !e.saved {
-			delete(t.byPolicy[p.UID], id)
+	t.carryOver(p, listed, now)
+	for _, l := range t.of(p.Name).inForce(p, now) {
+		if (l.UID != "" || l.CarriedOver) && len(entries) < MaxPerPolicy {
+			entries = append(entries, l.Entry())
 		}
 	}
-	slices.SortFunc(all, func(a, b v1alpha1.Lockout) int { return cmp.Or(a.Since.Compare(b.Since.Time), cmp.Compare(a.ID, b.ID)) })
-	return all[:min(len(all), MaxPerPolicy)]
+	return entries
 }
 
-func (t *Tracker) entriesOf(uid types.UID) map[string]*entry {
-	if t.byPolicy == nil {
-		t.byPolicy = map[types.UID]map[string]*entry{}
+// carryOver takes in the entries of a status that name no object, as those of 0.2.0 do not.
+func (t *Tracker) carryOver(p *policy.Policy, listed []v1alpha1.Lockout, now time.Time) {
+	s := t.of(p.Name)
+	for i := range listed {
+		if listed[i].Name != "" {
+			continue
+		}
+		if l := FromStatus(p, &listed[i]); s.find(l.Name, p, now) == nil && s.holds(l, p, now) {
+			s.unstored[l.Name] = l
+			t.changed()
+		}
 	}
-	if t.byPolicy[uid] == nil {
-		t.byPolicy[uid] = map[string]*entry{}
-	}
-	return t.byPolicy[uid]
 }
 
-func (t *Tracker) changed(p *policy.Policy) {
+// Load makes the tracker follow the stored lockouts. It keeps those that this replica has yet to
+// store. A lockout that is gone while it was in force has been deleted by somebody, to refill its budget.
+func (t *Tracker) Load(policies *policy.Snapshot, stored []*Lockout, listed map[*policy.Policy][]v1alpha1.Lockout, now time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	isFirst, before := t.byPolicy == nil, map[string]map[string]*Lockout{}
+	for name, s := range t.byPolicy {
+		before[name], s.stored = s.stored, map[string]*Lockout{}
+		maps.DeleteFunc(s.ended, func(_ string, e ending) bool { return now.After(e.until) })
+	}
+	for _, l := range stored {
+		if l.Name == nameOf(l.Policy, l.ID) { // anything else was written by hand, and locks nobody out
+			t.of(l.Policy).stored[l.Name] = l
+		}
+	}
+	for p, entries := range listed {
+		t.carryOver(p, entries, now)
+		for i := range entries {
+			if s := t.of(p.Name); isFirst && entries[i].Name != "" && s.stored[entries[i].Name] == nil { // deleted while no replica ran
+				s.end(FromStatus(p, &entries[i]), p, now)
+			}
+		}
+	}
+	for name, s := range t.byPolicy {
+		p := policies.Named(name)
+		if p == nil || p.Err != nil {
+			if len(s.stored)+len(s.unstored) == 0 {
+				delete(t.byPolicy, name)
+			}
+			continue
+		}
+		for _, l := range before[name] {
+			if s.stored[l.Name] == nil && s.holds(l, p, now) {
+				s.end(l, p, now)
+			}
+		}
+		maps.DeleteFunc(s.unstored, func(name string, l *Lockout) bool { return s.find(name, p, now) != l })
+	}
+}
+
+// Unstored returns the lockouts that this replica has yet to see stored.
+func (t *Tracker) Unstored() (all []*Lockout) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, s := range t.byPolicy {
+		all = slices.AppendSeq(all, maps.Values(s.unstored))
+	}
+	return all
+}
+
+// Drop ends a lockout that is not stored, and keeps it from being carried over again.
+func (t *Tracker) Drop(l *Lockout, now time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if s := t.of(l.Policy); s.unstored[l.Name] == l {
+		if delete(s.unstored, l.Name); l.CarriedOver {
+			s.ended[l.Name] = ending{since: l.Since.Time, until: now.Add(time.Hour)}
+		}
+	}
+}
+
+func (t *Tracker) changed() {
 	if t.OnChange != nil {
-		t.OnChange(p)
+		t.OnChange()
 	}
 }

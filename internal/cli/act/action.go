@@ -29,10 +29,11 @@ const apiVersion = v1alpha1.GroupName + "/v1alpha1"
 // An action holds the flags that the commands share, and their client.
 type action struct {
 	writerFlags
-	cluster *cli.Cluster
-	output  cli.Output
-	dryRun  string
-	timeout time.Duration
+	cluster    *cli.Cluster
+	output     cli.Output
+	namespaces []string
+	dryRun     string
+	timeout    time.Duration
 
 	command *cobra.Command
 	client  client.Client
@@ -41,7 +42,8 @@ type action struct {
 // addAction gives a command the shared flags, and a function to run.
 func addAction(command *cobra.Command, run func(a *action, args []string) error) {
 	a := &action{cluster: cli.NewCluster(), command: command}
-	a.cluster.AuthInfoName = nil // --user names the writer here
+	a.cluster.AuthInfoName, a.cluster.Namespace = nil, nil // --user names the writer here, and -n can be given several times
+	command.Flags().StringSliceVarP(&a.namespaces, "namespace", "n", nil, "a namespace that the command is for; give it several times for several")
 	a.cluster.AddFlags(command)
 	cobra.CheckErr(command.Flags().MarkHidden("all-namespaces"))
 	a.addFlags(command)

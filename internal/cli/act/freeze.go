@@ -61,7 +61,7 @@ func (o *freezeOptions) run(a *action, _ []string) error {
 	if err != nil {
 		return err
 	}
-	if *a.cluster.Namespace != "" {
+	if len(a.namespaces) > 0 {
 		return errors.New("a freeze holds in every namespace, so leave out -n; to stop a writer in one, apply a RateLimitPolicy with limit 0 there")
 	}
 	end, err := endOf(o.span)

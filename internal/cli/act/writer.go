@@ -3,7 +3,6 @@ package act
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -71,9 +70,5 @@ func describe(s *v1alpha1.Subject) string {
 
 // asFlag spells a subject for a command line that can be pasted.
 func asFlag(s *v1alpha1.Subject) string {
-	name := fullName(s)
-	if !regexp.MustCompile(`^[-\w:@./]+$`).MatchString(name) {
-		name = "'" + strings.ReplaceAll(name, "'", `'\''`) + "'"
-	}
-	return "--" + strings.ToLower(string(s.Kind)) + " " + name
+	return "--" + strings.ToLower(string(s.Kind)) + " " + display.ShellWord(fullName(s))
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -13,8 +14,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"sluice.dev/sluice/api/v1alpha1"
@@ -29,8 +30,9 @@ type clusterSource struct {
 	cluster *cli.Cluster
 	client  client.Client
 	// whyUnread is empty unless the cluster policies could not be read.
-	whyUnread      string
-	lockoutTracker lockout.Tracker
+	whyUnread string
+	// listed has the lockouts in each policy's status.
+	listed map[*policy.Policy][]v1alpha1.Lockout
 }
 
 // connect also sets each decision flag that the user did not give to the value
@@ -94,9 +96,12 @@ func noSubresource(r policy.Resource) error {
 
 func (s *clusterSource) policies(namespace string) (policies []*policy.Policy, err error) {
 	stored, err := s.cluster.Policies(s.command.Context(), s.client, namespace, func(message string) { s.whyUnread = message })
-	saved := map[types.UID][]v1alpha1.Lockout{}
+	s.listed = map[*policy.Policy][]v1alpha1.Lockout{}
 	for _, p := range stored {
-		saved[p.UID] = p.Status.Lockouts
+		for _, entry := range p.Status.Lockouts {
+			entry.Name = "" // so that it stands for its object, which a user may not be allowed to read
+			s.listed[p.Policy] = append(s.listed[p.Policy], entry)
+		}
 		if ready := meta.FindStatusCondition(p.Status.Conditions, v1alpha1.ConditionReady); ready == nil {
 			s.warn(p.String() + " is not Ready: no running Sluice has seen it")
 		} else if ready.Status != metav1.ConditionTrue {
@@ -104,7 +109,6 @@ func (s *clusterSource) policies(namespace string) (policies []*policy.Policy, e
 		}
 		policies = append(policies, p.Policy)
 	}
-	s.lockoutTracker.Load(saved)
 	return policies, err
 }
 
@@ -120,7 +124,29 @@ func (s *clusterSource) apiGroups() ([]string, error) {
 	return s.cluster.APIGroups(s.command.Context())
 }
 
-func (s *clusterSource) lockouts() *lockout.Tracker { return &s.lockoutTracker }
+func (s *clusterSource) lockouts(policies *policy.Snapshot) *lockout.Tracker {
+	tracker := &lockout.Tracker{}
+	tracker.Load(policies, nil, s.listed, time.Now())
+	return tracker
+}
+
+// object only warns if the object is not there, or if the user may not read it.
+func (s *clusterSource) object(w *policy.Write) ([]byte, error) {
+	kind, err := s.client.RESTMapper().KindFor(schema.GroupVersionResource{Group: w.Resource.Group, Resource: w.Resource.Name})
+	if err != nil {
+		return nil, err
+	}
+	var object unstructured.Unstructured
+	object.SetGroupVersionKind(kind)
+	switch err := s.client.Get(s.command.Context(), client.ObjectKey{Namespace: w.TargetNamespace(), Name: w.Name}, &object); {
+	case apierrors.IsNotFound(err) || apierrors.IsForbidden(err):
+		s.warn("the object is left out: " + err.Error())
+		return nil, nil
+	case err != nil:
+		return nil, err
+	}
+	return object.MarshalJSON()
+}
 
 func (s *clusterSource) guard() (*policy.Policy, string, error) {
 	guard, err := cli.ReadGuard(s.command.Context(), s.client)

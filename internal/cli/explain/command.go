@@ -45,6 +45,7 @@ func Command() *cobra.Command {
 		Long: "List each policy with the limit that it gives a write, or with the field that keeps it from applying.\n" +
 			"The policies and the protected lists come from the cluster, or with -f from files alone. Asking uses up no budget.",
 		Example: "  sluice explain --as system:serviceaccount:ci:runner create pods -n team-a\n" +
+			"  sluice explain delete statefulsets postgres -n team-a\n" +
 			"  sluice explain --as dev --as-group ops update deployments.apps/scale web -f policies.yaml",
 		Args: cobra.RangeArgs(2, 3),
 		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) (verbs []string, _ cobra.ShellCompDirective) {
@@ -83,7 +84,9 @@ type source interface {
 	labels(namespace string) (map[string]string, error)
 	apiGroups() ([]string, error)
 	// lockouts returns the lockouts of the policies that policies has returned.
-	lockouts() *lockout.Tracker
+	lockouts(*policy.Snapshot) *lockout.Tracker
+	// object returns the JSON of the object that a write names, or nil if that cannot be had.
+	object(w *policy.Write) ([]byte, error)
 	// guard returns the storage guard, or nil, and a sentence on its state if that is known.
 	guard() (_ *policy.Policy, state string, _ error)
 }
@@ -124,20 +127,27 @@ func (o *options) run(command *cobra.Command, args []string) error {
 	if w.Resource.IsConnection() {
 		w.Operation = v1alpha1.OperationConnect
 	}
+	if resource.Namespaced {
+		w.Namespace = namespace
+	} else if w.Resource.IsNamespaces() {
+		w.Namespace = cmp.Or(w.Name, object.Name) // as the API server has it
+	}
+	if w.Operation == v1alpha1.OperationDelete && object.text == nil && w.Name != "" {
+		if object, err = manifestFrom(from.object(w)); err != nil {
+			return err
+		}
+	}
 	object.addTo(w)
 	if err := o.addExtras(w); err != nil {
 		return err
-	}
-	if resource.Namespaced {
-		w.Namespace = namespace
 	}
 	policies, err := from.policies(namespace)
 	if err != nil {
 		return err
 	}
 	var labels map[string]string
-	if resource.Namespaced && slices.ContainsFunc(policies, (*policy.Policy).SelectsNamespaces) {
-		if labels, err = from.labels(namespace); err != nil {
+	if slices.ContainsFunc(policies, func(p *policy.Policy) bool { return p.SelectsNamespaces() && p.View(w).TargetNamespace() != "" }) {
+		if labels, err = from.labels(w.Namespace); err != nil {
 			return err
 		}
 	}
@@ -146,7 +156,9 @@ func (o *options) run(command *cobra.Command, args []string) error {
 		return err
 	}
 	assessor := o.decision.Assessor(apiGroups, func(string) map[string]string { return labels })
-	found := explain(w, policy.NewSnapshot(policies), assessor, from.lockouts())
+	assessor.Cluster = unknownCluster{}
+	snapshot := policy.NewSnapshot(policies)
+	found := explain(w, snapshot, assessor, from.lockouts(snapshot))
 	guard, state, err := from.guard()
 	if err != nil {
 		return err

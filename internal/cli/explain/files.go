@@ -70,6 +70,8 @@ func (s *fileSource) labels(namespace string) (map[string]string, error) {
 
 func (s *fileSource) apiGroups() ([]string, error) { return s.set.APIGroups, nil }
 
-func (*fileSource) lockouts() *lockout.Tracker { return &lockout.Tracker{} }
+func (*fileSource) lockouts(*policy.Snapshot) *lockout.Tracker { return &lockout.Tracker{} }
+
+func (*fileSource) object(*policy.Write) ([]byte, error) { return nil, nil }
 
 func (s *fileSource) guard() (*policy.Policy, string, error) { return s.set.Guard, "", nil }

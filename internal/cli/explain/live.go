@@ -24,6 +24,9 @@ func (s *clusterSource) addLive(r *result, w *policy.Write) {
 		Group: w.Resource.Group, Resource: w.Resource.Name, Subresource: w.Resource.Subresource,
 		Labels: w.Object.Labels, OwnerKind: w.Object.Owner.Kind, OwnerName: w.Object.Owner.Name, Size: w.Object.Size,
 	}}
+	if w.Operation == v1alpha1.OperationDelete && w.KnowsDeleted() {
+		question.Write.Deleted = w.Deleted()
+	}
 	answer, err := ask.Ask(s.command.Context(), s.cluster, "", question)
 	if apierrors.IsForbidden(err) && w.TargetNamespace() != "" {
 		answer, err = ask.Ask(s.command.Context(), s.cluster, w.TargetNamespace(), question)
@@ -69,6 +72,9 @@ func (f *finding) addBudget(b *live.Budget) {
 		if b.InBytes && b.Limit%1024 == 0 && b.Burst%1024 == 0 {
 			f.Limit, f.Burst, f.Unit = b.Limit/1024, b.Burst/1024, v1alpha1.UnitMiB
 		}
+	}
+	if b.Why != "" {
+		f.Price, f.Unit = &price{Losses: &b.Cost, Why: b.Why}, v1alpha1.UnitLosses
 	}
 	f.Budget, f.LockedOut = b.Budget, b.LockedOut
 	f.Live = &balance{Left: b.Left, FullInSeconds: b.FullInSeconds, WaitSeconds: b.WaitSeconds}

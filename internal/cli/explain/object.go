@@ -36,6 +36,14 @@ func (o *options) readObject() (m manifest, err error) {
 	return m, nil
 }
 
+// manifestFrom takes an object that was read from the cluster, or nil.
+func manifestFrom(text []byte, err error) (m manifest, _ error) {
+	if m.text = text; err == nil && text != nil {
+		err = json.Unmarshal(text, &m.PartialObjectMetadata)
+	}
+	return m, err
+}
+
 // addTo makes the manifest the new object of a write, or for a deletion the old one.
 // The flags --labels and --owner override what the manifest says.
 func (m *manifest) addTo(w *policy.Write) {

@@ -63,7 +63,11 @@ type appliedLimit struct {
 	Override  string             `json:"override,omitempty"`
 	Budget    string             `json:"budget"`
 	// CostKiB is set under a policy in bytes, if the size of the object is known.
-	CostKiB   int    `json:"costKiB,omitempty"`
+	CostKiB int `json:"costKiB,omitempty"`
+	// Price is set under a policy in Losses.
+	Price *price `json:"price,omitempty"`
+	// Unlimited is set if a grant lifts the limit.
+	Unlimited bool   `json:"unlimited,omitempty"`
 	LockedOut bool   `json:"shut,omitempty"`
 	Message   string `json:"message,omitempty"`
 	// Live is set if Sluice has said what the budget has left.
@@ -79,7 +83,7 @@ type balance struct {
 
 func explain(w *policy.Write, policies *policy.Snapshot, assessor admission.Assessor, lockouts *lockout.Tracker) *result {
 	assessment := assessor.Assess(policies, w)
-	r := &result{User: w.User, Groups: w.Groups, Operation: w.Operation, Resource: w.Resource.String(), Namespace: w.Namespace, Policies: []finding{}}
+	r := &result{User: w.User, Groups: w.Groups, Operation: w.Operation, Resource: w.Resource.String(), Namespace: w.TargetNamespace(), Policies: []finding{}}
 	includesProtected := slices.ContainsFunc(policies.Policies(), func(p *policy.Policy) bool { return p.Spec.IncludeProtected })
 	switch {
 	case w.Operation == "":
@@ -108,8 +112,12 @@ func explain(w *policy.Write, policies *policy.Snapshot, assessor admission.Asse
 			f.Field = field
 		default:
 			m := p.Match(w, assessor.NamespaceLabels)
-			f.setMatch(&m, &assessment, err)
-			f.noteLockout(lockouts.Check(&m, w))
+			if f.setMatch(&m, &assessment, err); p.InLosses() {
+				f.Price = priceOf(p, w, &assessment)
+			}
+			if l := lockouts.Find(&m, w); l != nil {
+				f.noteLockout(l.Remaining(p, w.At))
+			}
 		}
 		r.Policies = append(r.Policies, f)
 	}
@@ -133,7 +141,7 @@ func (f *finding) setMatch(m *policy.Match, assessment *admission.Assessment, as
 	sizeUnknown := slices.ContainsFunc(assessment.Failures, func(f admission.Failure) bool { return f.Policy == p && errors.Is(f.Err, admission.ErrNoSize) })
 	note(sizeUnknown, "The write costs the size of its object. Give the object with --object to see that.")
 	note(f.CostKiB > 0, fmt.Sprintf("The write costs %d KiB, before the API server adds its defaults and managed fields.", f.CostKiB))
-	note(i < 0 && !sizeUnknown, "The write only finishes what another has paid for, so it pays only for the bytes that it adds.")
+	note(i < 0 && !sizeUnknown && !p.InLosses() && !m.IsUnlimited(), "The write only finishes what another has paid for, so it pays only for the bytes that it adds.")
 	note(assumed != nil, fmt.Sprintf("It applies because of %v.", assumed))
 	if when := p.Spec.EnforceWhen; when != nil {
 		note(true, "It acts in mode "+string(p.Spec.Mode)+" only while etcd's database is over "+when.StorageAbove+".")
@@ -166,9 +174,9 @@ func describe(m *policy.Match) *appliedLimit {
 	p := m.Policy
 	limit := &appliedLimit{
 		Algorithm: p.Spec.Algorithm, Limit: p.InUnits(m.Limit.Requests), Period: p.Spec.Period,
-		Override: m.Override, Budget: m.Budget.Describe(p), Message: p.Message,
+		Override: m.Override, Budget: m.Budget.Describe(p), Message: p.Message, Unlimited: m.IsUnlimited(),
 	}
-	if p.InBytes() {
+	if p.InBytes() || p.InLosses() {
 		limit.Unit = p.Spec.Unit
 	}
 	if a := m.Limit.Algorithm; limit.Limit > 0 && (a == limiter.TokenBucket || a == limiter.LeakyBucket) {
@@ -220,11 +228,18 @@ func (r *result) describePolicies(t *cli.Table) {
 		if f.Burst != 0 && f.Burst != f.Limit {
 			limit += ", burst " + strconv.Itoa(f.Burst)
 		}
+		if f.Unlimited {
+			limit = "none"
+		}
 		t.Row(f.Policy, string(f.Mode), "yes", f.Field, limit, f.Budget)
 	}
 
 	gap := sync.OnceFunc(func() { t.Line() })
 	for _, f := range r.Policies {
+		if f.appliedLimit != nil && f.Price != nil {
+			gap()
+			t.Line(f.Policy+":", f.Price.String())
+		}
 		for _, note := range f.Notes {
 			gap()
 			t.Line(f.Policy+":", note)

@@ -159,6 +159,10 @@ func (l *loader) compile(source Source, kind string, meta *metav1.ObjectMeta, sp
 		}
 		return g.Err
 	}
+	if kind == "RateLimitLockout" { // it is Sluice's own record, which an export of the cluster may have
+		l.Skipped = append(l.Skipped, source.object+" of "+apiVersion)
+		return nil
+	}
 	if kind == policy.GuardKind {
 		l.Guard = policy.CompileGuard(meta, spec)
 		return l.Guard.Err

@@ -64,7 +64,7 @@ var _ = Describe("Load", func() {
 	})
 
 	It("reads a directory", func() {
-		Expect(policyfile.Load(policyfile.Options{Paths: []string{"../../../config/samples"}, Namespace: "a"})).To(HaveField("Policies", HaveLen(15)))
+		Expect(policyfile.Load(policyfile.Options{Paths: []string{"../../../config/samples"}, Namespace: "a"})).To(HaveField("Policies", HaveLen(16)))
 	})
 
 	DescribeTable("refuses, naming the cause,", func(text, cause string) {

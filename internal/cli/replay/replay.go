@@ -112,12 +112,14 @@ func failureOf(f admission.Failure) failure {
 	switch {
 	case errors.Is(f.Err, admission.ErrNoSize):
 		note = "writes that are left out because the log does not have their size: %d. Level RequestResponse has it."
+	case errors.Is(f.Err, admission.ErrNoPrice):
+		note = "deletes that are left out because a log does not say how old their objects were, or what went with them: %d. Run the policy in mode Audit instead."
 	case errors.Is(f.Err, condition.ErrNoObject):
 		note = "writes that are left out because a condition reads an object that the log does not have: %d. No level has the old object of an update."
 	case errors.Is(f.Err, condition.ErrTooCostly):
 		note = "writes that matched because a condition ran over its cost limit: %d."
 	}
-	return failure{f.Policy.String(), note, errors.Is(f.Err, admission.ErrNoSize) || errors.Is(f.Err, condition.ErrNoObject)}
+	return failure{f.Policy.String(), note, f.IsUnknown()}
 }
 
 func (r *replay) decide(a *pendingWrite) error {

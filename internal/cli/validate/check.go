@@ -50,7 +50,7 @@ func check(set *policyfile.Set, refused []policyfile.Problem, exemptions *exempt
 		}
 	}
 	for _, g := range set.Grants {
-		r.checkGrant(g, byKey[g.PolicyKey()], now)
+		r.checkGrant(g, byKey[g.PolicyKey()], exemptions, catalog, now)
 	}
 	r.sort()
 	return r, nil
@@ -87,13 +87,16 @@ func (r *report) unlistedGroups(set *policyfile.Set, resources []*metav1.APIReso
 
 // checkGrant checks a grant against its policy. That is nil if the files do not have it,
 // which is only a warning, because the cluster may.
-func (r *report) checkGrant(g policyfile.Grant, p *policy.Policy, now time.Time) {
+func (r *report) checkGrant(g policyfile.Grant, p *policy.Policy, exemptions *exemption.Table, catalog *diagnosis.Catalog, now time.Time) {
 	if at := g.Spec.ExpiresAt; at != nil && !now.Before(at.Time) {
 		r.add(severityWarning, g.Problem("spec.expiresAt", "The grant has expired, so Sluice would delete it."))
 	}
+	if g.PolicyKey() == "" {
+		return // it is on whichever policies the cluster has
+	}
 	if p == nil {
 		r.add(severityWarning, g.Problem("spec.policy", "The files have no valid policy "+g.PolicyKey()+", so the grant is not checked against it."))
-	} else if finding := diagnosis.DiagnoseGrant(g.Grant, p, diagnosis.Finding{Reason: v1alpha1.ReasonActive}); !finding.Ready() {
+	} else if finding := diagnosis.DiagnoseGrant(g.Grant, p, diagnosis.Finding{Reason: v1alpha1.ReasonActive}, exemptions, catalog); !finding.Ready() {
 		r.add(severityError, g.Problem("spec", finding.Message))
 	}
 }

@@ -43,7 +43,7 @@ func (t test) CEL() string {
 	case len(t.patterns.wild) > 0:
 		return fmt.Sprintf("%s.exists(group, %s)", celGroups, t.patterns.cel("group"))
 	default: // the API server evaluates this faster than a loop
-		return fmt.Sprintf("sets.intersects(%s, %s)", celGroups, celList(t.patterns.exact))
+		return fmt.Sprintf("sets.intersects(%s, %s)", celGroups, List(t.patterns.exact))
 	}
 }
 
@@ -91,7 +91,7 @@ func (s patternSet) cel(text string) string {
 	if len(s.exact) == 1 {
 		tests = append(tests, fmt.Sprintf("%s == %q", text, s.exact[0]))
 	} else if len(s.exact) > 1 {
-		tests = append(tests, text+" in "+celList(s.exact))
+		tests = append(tests, text+" in "+List(s.exact))
 	}
 	if len(s.wild) > 0 {
 		alternatives := make([]string, len(s.wild))
@@ -106,7 +106,8 @@ func (s patternSet) cel(text string) string {
 	return "(" + strings.Join(tests, " || ") + ")"
 }
 
-func celList(texts []string) string {
+// List returns texts as a list in CEL.
+func List(texts []string) string {
 	quoted := make([]string, len(texts))
 	for i, text := range texts {
 		quoted[i] = strconv.Quote(text) // CEL has all of Go's escapes

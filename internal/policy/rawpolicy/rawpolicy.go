@@ -1,4 +1,4 @@
-// Package rawpolicy has the policies and the grants with their spec left as JSON.
+// Package rawpolicy has the policies, the grants and the lockouts with their spec left as JSON.
 //
 // Sluice reads policies from a cluster through these types, not those of
 // v1alpha1. Decoding into v1alpha1 would silently drop a field that this binary
@@ -25,7 +25,7 @@ import (
 func AddToScheme(scheme *runtime.Scheme) error {
 	version := schema.GroupVersion{Group: v1alpha1.GroupName, Version: "v1alpha1"}
 	scheme.AddKnownTypes(version, &RateLimitPolicy{}, &RateLimitPolicyList{}, &ClusterRateLimitPolicy{}, &ClusterRateLimitPolicyList{},
-		&RateLimitGrant{}, &RateLimitGrantList{}, &StorageGuard{}, &StorageGuardList{})
+		&RateLimitGrant{}, &RateLimitGrantList{}, &RateLimitLockout{}, &RateLimitLockoutList{}, &StorageGuard{}, &StorageGuardList{})
 	metav1.AddToGroupVersion(scheme, version)
 	return nil
 }

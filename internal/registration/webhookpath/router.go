@@ -47,6 +47,13 @@ func (r *Router) IsQuestion(path string) bool {
 	return token != nil && subtle.ConstantTimeCompare([]byte(path), []byte(token.QuestionPath())) == 1
 }
 
+// IsLockout reports whether a path is an open one for the entry that fails closed.
+func (r *Router) IsLockout(path string) bool {
+	return r.anyOpen(func(open Token) bool {
+		return subtle.ConstantTimeCompare([]byte(path), []byte(open.LockoutPath())) == 1
+	})
+}
+
 // Resolve reports whether a path is open. For a probe, it returns the
 // registration that the path names.
 func (r *Router) Resolve(path string) (registration string, ok bool) {
@@ -59,9 +66,10 @@ func (r *Router) Resolve(path string) (registration string, ok bool) {
 }
 
 func (r *Router) isOpen(token string) bool {
-	is := func(open Token) bool {
-		return open != "" && subtle.ConstantTimeCompare([]byte(token), []byte(open)) == 1
-	}
+	return r.anyOpen(func(open Token) bool { return subtle.ConstantTimeCompare([]byte(token), []byte(open)) == 1 })
+}
+
+func (r *Router) anyOpen(is func(Token) bool) bool {
 	open := r.tokens.Load()
-	return is(open.current) || is(open.previous) && r.clock.Now().Before(open.previousUntil)
+	return open.current != "" && is(open.current) || open.previous != "" && is(open.previous) && r.clock.Now().Before(open.previousUntil)
 }

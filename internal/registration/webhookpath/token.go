@@ -19,6 +19,7 @@ const (
 	limitPrefix    = "/limit/"
 	probePrefix    = "/probe/"
 	questionPrefix = "/question/"
+	lockoutPrefix  = "/lockout/"
 
 	minTokenLength = 26 // 128 bits in base32
 )
@@ -47,6 +48,13 @@ func (t Token) Digest() string {
 
 // LimitPath returns the path of the limiting webhook.
 func (t Token) LimitPath() string { return limitPrefix + string(t) }
+
+// LockoutPath returns the path of the entry that fails closed. A failed call shows it to the
+// client, so it has only a hash of the token, with which nothing can be charged.
+func (t Token) LockoutPath() string {
+	sum := sha256.Sum256([]byte(lockoutPrefix + t))
+	return lockoutPrefix + hex.EncodeToString(sum[:16])
+}
 
 // QuestionTokenIn is TokenIn for the path of questions. That path has a token of its
 // own, because a call that fails closed shows the limiting webhook's to the client.

@@ -8,7 +8,9 @@ import (
 	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/admission/plugin/cel"
@@ -59,7 +61,16 @@ func (h *Webhook) Gets(w *policy.Write) (bool, error) {
 
 // ConditionsHold is Gets without the rules.
 func (h *Webhook) ConditionsHold(w *policy.Write) (bool, error) {
-	result := h.conditions.Match(context.Background(), &admission.VersionedAttributes{Attributes: attributesOf(w)}, nil, nil)
+	attributes := &admission.VersionedAttributes{Attributes: attributesOf(w)}
+	for lazy, text := range map[*admission.LazyObject][]byte{&attributes.VersionedObject: w.Content.Object, &attributes.VersionedOldObject: w.Content.OldObject} {
+		if object := (&unstructured.Unstructured{}); text != nil {
+			if err := json.Unmarshal(text, &object.Object); err != nil {
+				return false, err
+			}
+			lazy.Set(object)
+		}
+	}
+	result := h.conditions.Match(context.Background(), attributes, nil, nil)
 	return result.Matches, result.Error
 }
 

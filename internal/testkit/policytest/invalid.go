@@ -35,6 +35,8 @@ func Invalid() (entries []TableEntry) {
 		{valid + "unit: GiB", `supported values: "Requests", "KiB", "MiB"`},
 		{"limit: 977, period: 1m, unit: MiB", "976 MiB at most"},
 		{valid + "unit: MiB, overrides: [{name: a, limit: 2, burst: 977, subjects: [{kind: User, name: a}]}]", "976 MiB at most"},
+		{valid + "unit: Losses", "only a ClusterRateLimitPolicy can count Losses"},
+		{valid + "olderThan: 24h", "write unit: Losses, or remove olderThan"},
 		{valid + "per: [user]", "write User, Namespace"},
 		{valid + `per: ["NamespaceLabel: tenant"]`, "no space before it"},
 		{valid + `per: ["ObjectLabel:"]`, "as in NamespaceLabel:tenant"},
@@ -67,6 +69,12 @@ func Invalid() (entries []TableEntry) {
 	add("ClusterRateLimitPolicy", valid+"subjects: [{kind: ServiceAccount, name: a}]", "give each ServiceAccount a namespace")
 	for _, lockout := range []string{"1d", "0s", "25h", "untilreset"} {
 		add("ClusterRateLimitPolicy", valid+"lockout: "+lockout, "write UntilReset, or a time from 1s to 24h")
+	}
+	for _, age := range []string{"7d", "8761h", "-1h", "500ms"} {
+		add("ClusterRateLimitPolicy", valid+"unit: Losses, olderThan: "+age, "from 0s to 8760h")
+	}
+	for _, operations := range []string{"[CREATE]", `["*"]`, "[DELETE, UPDATE]"} {
+		add("ClusterRateLimitPolicy", valid+"unit: Losses, resourceRules: [{resources: [secrets], operations: "+operations+"}]", "write operations: [DELETE]")
 	}
 	for _, wide := range []string{
 		"", `, resourceRules: [{resources: [pods]}, {resources: ["*/status"], operations: [UPDATE]}]`,

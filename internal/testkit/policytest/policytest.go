@@ -18,6 +18,7 @@ import (
 	"sluice.dev/sluice/internal/exemption"
 	"sluice.dev/sluice/internal/policy"
 	"sluice.dev/sluice/internal/testkit/storetest"
+	"sluice.dev/sluice/internal/testkit/writes"
 	"sluice.dev/sluice/limiter"
 )
 
@@ -48,7 +49,7 @@ func Exemptions() *exemption.Table { return exemption.NewTable(exemption.Default
 
 // NewAssessor returns an assessor for which no namespace has labels of its own.
 func NewAssessor(table *exemption.Table) admission.Assessor {
-	return admission.Assessor{Exemptions: func() *exemption.Table { return table }, NamespaceLabels: policy.BareNamespace}
+	return admission.Assessor{Exemptions: func() *exemption.Table { return table }, NamespaceLabels: policy.BareNamespace, Cluster: &writes.Cluster{}}
 }
 
 // NewDecider returns a decider with the default settings and an empty store.

@@ -14,6 +14,7 @@ import (
 // Users that specs often need.
 const (
 	Runner      = "system:serviceaccount:team-a:runner-1"
+	Collector   = "system:serviceaccount:kube-system:generic-garbage-collector"
 	ReplicaSets = "system:serviceaccount:kube-system:replicaset-controller"
 )
 

@@ -49,8 +49,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          RateLimitGrant raises one policy's limit for some writers for a while, or refills
-          their budgets once. It is an object of its own so that GitOps does not revert it,
+          RateLimitGrant raises or lifts some writers' limits for a while, or refills their
+          budgets once. Either way it ends their lockouts. It is an object of its own so that GitOps does not revert it,
           and so that on-call staff can hold that right alone. Sluice deletes a grant once
           it no longer matters.
         properties:
@@ -76,8 +76,8 @@ spec:
               what it gives.
             properties:
               burst:
-                description: burst replaces the policy's burst. Defaults to the grant's
-                  limit.
+                description: burst goes with limit, and applies if it is more than
+                  the writers have. Defaults to the grant's limit.
                 format: int32
                 maximum: 1000000
                 minimum: 1
@@ -90,8 +90,9 @@ spec:
                 type: string
               limit:
                 description: |-
-                  limit replaces the policy's limit, in the policy's unit and period. The grant
-                  acts as the policy's first override, so its writers start with full budgets.
+                  limit is in each policy's unit and period, and applies wherever it is more than the
+                  writers have. They then start with full budgets. Without a limit, they are not
+                  limited until the grant expires. No grant lifts an override with a limit of 0.
                 format: int32
                 maximum: 1000000
                 minimum: 1
@@ -110,7 +111,10 @@ spec:
                 - message: write each namespace's name in full, such as team-a
                   rule: self.all(n, n.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'))
               policy:
-                description: policy is the policy that the grant is on.
+                description: |-
+                  policy is the policy that the grant is on. Without it, the grant is on every cluster
+                  policy, apart from those with a limit of 0, such as a freeze. No grant is on the
+                  storage guard.
                 properties:
                   name:
                     description: name is the name of the policy.
@@ -185,20 +189,19 @@ spec:
                 x-kubernetes-validations:
                 - message: 'must not be empty: leave it out for every writer'
                   rule: size(self) > 0
-            required:
-            - policy
             type: object
             x-kubernetes-validations:
             - message: 'write either a limit, or reset: true'
-              rule: has(self.limit) != self.?reset.orValue(false)
+              rule: '!has(self.limit) || !self.?reset.orValue(false)'
             - fieldPath: .expiresAt
-              message: 'say when the higher limit ends, such as expiresAt: "2030-03-01T18:00:00Z"'
-              rule: '!has(self.limit) || has(self.expiresAt)'
-            - message: 'say whom the limit is for: give namespaces or subjects; to
-                raise it for all, edit the policy'
-              rule: '!has(self.limit) || has(self.namespaces) || has(self.subjects)'
+              message: 'say when the grant ends, such as expiresAt: "2030-03-01T18:00:00Z"'
+              rule: self.?reset.orValue(false) || has(self.expiresAt)
+            - message: 'say whom the grant is for: give namespaces or subjects; to
+                raise a limit for all, edit the policy'
+              rule: self.?reset.orValue(false) || has(self.namespaces) || has(self.subjects)
             - fieldPath: .burst
-              message: 'a reset has no burst: remove burst'
+              message: 'only a grant with a limit has a burst: give limit, or remove
+                burst'
               rule: '!has(self.burst) || has(self.limit)'
             - fieldPath: .subjects
               message: give each ServiceAccount a namespace; write '*' for any

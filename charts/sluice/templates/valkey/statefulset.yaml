@@ -25,7 +25,10 @@ spec:
       {{- with .Values.imagePullSecrets }}
       imagePullSecrets: {{- toYaml . | nindent 8 }}
       {{- end }}
-      {{- range $field := list "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+      {{- with include "sluice.priorityClassName" (list . $valkey.priorityClassName) }}
+      priorityClassName: {{ quote . }}
+      {{- end }}
+      {{- range $field := list "nodeSelector" "tolerations" "affinity" }}
       {{- with get $valkey $field }}
       {{- dict $field . | toYaml | nindent 6 }}
       {{- end }}

@@ -1,0 +1,138 @@
+package act
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/admission/lockout"
+	"sluice.dev/sluice/internal/cli"
+	"sluice.dev/sluice/internal/cli/ask"
+	"sluice.dev/sluice/internal/live"
+	"sluice.dev/sluice/internal/policy"
+)
+
+// A madeGrant is what a command has to report of its grant.
+type madeGrant struct {
+	// policy is nil for a grant on every cluster policy.
+	policy *policy.Policy
+	// lockouts says how many the grant has ended, with a space first. It is empty if that is not known.
+	lockouts string
+}
+
+func (m *madeGrant) under() string {
+	if m.policy == nil {
+		return "every cluster policy"
+	}
+	return m.policy.String()
+}
+
+// createGrant checks a grant against its policy, creates it, and waits until it is in force.
+func createGrant(a *action, grant *v1alpha1.RateLimitGrant) (made madeGrant, err error) {
+	if grant.Spec.Policy.Name != "" {
+		if made.policy, err = fitToPolicy(a, grant); err != nil {
+			return made, err
+		}
+	}
+	if err := a.connect(); err != nil {
+		return made, err
+	}
+	var before v1alpha1.RateLimitLockoutList
+	listErr := a.client.List(a.ctx(), &before)
+	warnIfUnseen(a, grant, before.Items)
+
+	if err := a.write(func() error { return a.client.Create(a.ctx(), grant) }); err != nil {
+		return made, err
+	}
+	if err := a.awaitReady(grant, &grant.Status.Conditions); err != nil {
+		return made, fmt.Errorf("the grant is stored, but %w; to remove it, run: kubectl delete slg/%s", err, grant.Name)
+	}
+	grant.TypeMeta = metav1.TypeMeta{APIVersion: apiVersion, Kind: "RateLimitGrant"}
+	if listErr != nil {
+		cli.Warn(a.command, "how many lockouts this ends is not known: "+listErr.Error())
+	} else if !a.isDry() {
+		made.lockouts = awaitEnds(a, compile(grant), before.Items)
+	}
+	return made, nil
+}
+
+// fitToPolicy gives a grant its policy's burst if that is more than its own limit.
+func fitToPolicy(a *action, grant *v1alpha1.RateLimitGrant) (*policy.Policy, error) {
+	p, err := a.cluster.Policy(a.ctx(), client.ObjectKey{Namespace: grant.Spec.Policy.Namespace, Name: grant.Spec.Policy.Name})
+	if err != nil {
+		return nil, err
+	}
+	if limit := grant.Spec.Limit; limit != nil {
+		if grant.Spec.Burst == nil && ptr.Deref(p.Spec.Burst, 0) > *limit {
+			grant.Spec.Burst = p.Spec.Burst
+		}
+		if *limit < p.Spec.Limit {
+			cli.Warn(a.command, fmt.Sprintf("the limit of %d is lower than the policy's own, which is %d, and a grant lowers no limit", *limit, p.Spec.Limit))
+		}
+	}
+	if err := cmp.Or(p.Err, compile(grant).Check(p)); err != nil {
+		return nil, fmt.Errorf("the grant would have no effect on %s: %w", p, err)
+	}
+	return p, nil
+}
+
+// warnIfUnseen catches a misspelt name. It says nothing if Sluice cannot be asked.
+func warnIfUnseen(a *action, grant *v1alpha1.RateLimitGrant, lockouts []v1alpha1.RateLimitLockout) {
+	for _, user := range compile(grant).Subjects().Users {
+		if strings.Contains(user, policy.Wildcard) || slices.ContainsFunc(lockouts, func(l v1alpha1.RateLimitLockout) bool { return l.Spec.User == user }) {
+			continue
+		}
+		if answer, err := ask.Ask(a.ctx(), a.cluster, "", live.Question{Writer: user}); err == nil && !answer.Seen {
+			cli.Warn(a.command, fmt.Sprintf("Sluice knows of no write by %s since %s, so check the spelling; kubectl auth whoami shows a user's own name",
+				describe(&grant.Spec.Subjects[0]), answer.Since.UTC().Format(time.RFC3339)))
+		}
+	}
+}
+
+// awaitEnds waits until Sluice has deleted the lockouts that a grant in force ends, and says how many those were.
+func awaitEnds(a *action, g *policy.Grant, lockouts []v1alpha1.RateLimitLockout) string {
+	policies := map[string]*policy.Policy{}
+	ending := slices.DeleteFunc(lockouts, func(l v1alpha1.RateLimitLockout) bool {
+		p, ok := policies[l.Spec.Policy]
+		if !ok {
+			p, _ = a.cluster.Policy(a.ctx(), client.ObjectKey{Name: l.Spec.Policy}) // no grant is on a policy that is gone
+			policies[l.Spec.Policy] = p
+		}
+		return p == nil || len(policy.GrantsOn(p, []*policy.Grant{g})) == 0 || !(&lockout.Lockout{LockoutSpec: l.Spec}).IsEndedBy(g, p, later(g.ResetTime, time.Now()))
+	})
+	left := len(ending)
+	err := wait.PollUntilContextTimeout(a.ctx(), 100*time.Millisecond, a.timeout, true, func(ctx context.Context) (bool, error) {
+		stored := metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: apiVersion, Kind: "RateLimitLockoutList"}}
+		if err := a.client.List(ctx, &stored); err != nil {
+			return false, err
+		}
+		left = len(slices.DeleteFunc(stored.Items, func(s metav1.PartialObjectMetadata) bool {
+			return !slices.ContainsFunc(ending, func(l v1alpha1.RateLimitLockout) bool { return l.UID == s.UID })
+		}))
+		return left == 0, nil
+	})
+	if err != nil {
+		cli.Warn(a.command, fmt.Sprintf("%d of the lockouts that this should end may still be there: %v", left, err))
+	}
+	if ended := len(ending) - left; ended != 1 {
+		return fmt.Sprintf(" It ended %d lockouts.", ended)
+	}
+	return " It ended 1 lockout."
+}
+
+func later(a, b time.Time) time.Time { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }
+
+func compile(grant *v1alpha1.RateLimitGrant) *policy.Grant {
+	spec, _ := json.Marshal(&grant.Spec) // a spec always encodes
+	return policy.CompileGrant(&grant.ObjectMeta, spec, &grant.Status)
+}
