@@ -36,7 +36,8 @@ func run(ctx context.Context, names []string) error {
 	parts := []part{
 		{"memory", benchMemory}, {"valkey", benchValkey}, {"policies", benchPolicies}, {"simulate", benchSimulate},
 		{"webhook", inCluster(benchWebhook)}, {"creates", inCluster(benchCreates)}, {"refusals", inCluster(benchRefusals)},
-		{"guard", inCluster(benchGuard)}, {"questions", inCluster(benchQuestions)}, {"start", inCluster(benchStart)}, {"peak", inCluster(benchPeak)}, {"soak", inCluster(soak)},
+		{"guard", inCluster(benchGuard)}, {"losses", inCluster(benchLosses)}, {"questions", inCluster(benchQuestions)},
+		{"start", inCluster(benchStart)}, {"peak", inCluster(benchPeak)}, {"soak", inCluster(soak)},
 	}
 	var known []string
 	for _, p := range parts {

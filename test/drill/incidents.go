@@ -32,10 +32,11 @@ var (
 		{incident.Restore, 4, quota * 3 / 10 / incident.RestoredObject},
 		{incident.BatchJob, 4, 1200},
 		{incident.FluxApply, 1, 1},
+		{incident.CICleanUp, 1, 100},
 	}
 	accidents = []step{
-		{incident.NamespaceDeletions, 1, 30},
-		{incident.CRDDeletions, 1, 30},
+		{incident.Prune, 1, 400},
+		{incident.NamespaceDeletions, 1, 40},
 		{incident.ClaimDeletions, 1, 60},
 		{incident.CertificateRequests, 4, 300},
 		{incident.HotLease, 1, 300},

@@ -22,7 +22,6 @@ var _ = Describe("The starting policies, in a flood,", Serial, Ordered, Continue
 		Running()
 		DeferCleanup(func() {
 			removeStartingPolicies()
-			Kubectl("delete", "--raw", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions?labelSelector="+incident.Label)
 			Kubectl("delete", "--raw", "/apis/certificates.k8s.io/v1/certificatesigningrequests?labelSelector="+incident.Label)
 		})
 		// The chart's own bursts for these two would take minutes to spend.
@@ -63,30 +62,20 @@ var _ = Describe("The starting policies, in a flood,", Serial, Ordered, Continue
 		Entry(nil, incident.CertificateRequests, 4, 100),
 	)
 
-	It("let the rewriter of a 1 MB object store under 100 MiB in its first minute, and stop a deleted namespace from taking every claim", func(ctx context.Context) {
-		testproc.Require("kube-controller-manager")
-		// The namespace controller has the same minute to try again and again.
-		doomed := NewNamespace()
-		newClaims(30, metav1.ObjectMeta{Namespace: doomed})
-		Kubectl("delete", "namespace", doomed, "--wait=false")
-
+	It("let the rewriter of a 1 MB object store under 100 MiB in its first minute", func(ctx context.Context) {
 		result := replay(ctx, incident.RewriteOne, incident.Bounds{Clients: 1, Attempts: 100_000, Time: time.Minute})
 		Expect(result.Refusal).To(refusalBy("object-bytes"))
 		Expect(result.Passed * incident.LargeObject).To(BeNumerically("<=", 100*mib))
-
-		Eventually(StatusOf).WithArguments(policies["claim-cascades"]).Should(HaveField("Lockouts", HaveLen(1)))
-		Expect(liveClaims(doomed)).To(Equal(10))
 	})
 
-	DescribeTable("shut the budget of a mass deletion:", func(ctx context.Context, i incident.Incident, burst int) {
-		result := replay(ctx, i, incident.Bounds{Clients: 1, Attempts: burst + 3, Time: time.Minute})
-		Expect(result).To(And(HaveField("Passed", burst), HaveField("Refused", 3), HaveField("Refusal", refusalBy(i.Policy))))
+	DescribeTable("shut the budget of a mass deletion:", func(ctx context.Context, i incident.Incident, attempts, gone int) {
+		result := replay(ctx, i, incident.Bounds{Clients: 1, Attempts: attempts, Time: time.Minute})
+		Expect(result).To(And(HaveField("Passed", gone), HaveField("Refused", attempts-gone), HaveField("Refusal", refusalBy(i.Policy))))
 		Eventually(StatusOf).WithArguments(policies[i.Policy]).Should(HaveField("Lockouts", HaveLen(1)))
 	},
-		func(i incident.Incident, _ int) string { return i.Name },
-		Entry(nil, incident.NamespaceDeletions, 10),
-		Entry(nil, incident.CRDDeletions, 20),
-		Entry(nil, incident.ClaimDeletions, 20),
+		func(i incident.Incident, _, _ int) string { return i.Name },
+		Entry(nil, incident.NamespaceDeletions, 40, 7),
+		Entry(nil, incident.ClaimDeletions, 60, 25),
 	)
 
 	It("hold a real ReplicaSet whose pods keep being deleted, and not its neighbour", func(ctx context.Context) {

@@ -2,6 +2,11 @@ package e2e_test
 
 import (
 	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing/fstest"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -13,7 +18,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"sluice.dev/sluice/internal/testkit/testproc"
+	"sluice.dev/sluice/test/internal/cluster"
 	. "sluice.dev/sluice/test/internal/harness"
+	"sluice.dev/sluice/test/internal/incident"
 )
 
 var _ = Describe("The starting policies refuse nothing of", Serial, Ordered, ContinueOnFailure, func() {
@@ -59,17 +66,69 @@ var _ = Describe("The starting policies refuse nothing of", Serial, Ordered, Con
 		}).Should(Succeed())
 		Eventually(Kube.Client.Get).WithArguments(ctx, client.ObjectKeyFromObject(namespace), namespace).WithTimeout(time.Minute).
 			Should(MatchError(apierrors.IsNotFound, "not found"))
-		Expect(decisions("claim-cascades")).To(BeNumerically(">=", 15))
-		Expect(decisions("claim-deletions")).To(BeZero())
+		Expect(decisions("losses")).To(BeZero())
 	})
 
-	It("the drain of a full node", func() {
+	It("the clean-up of 100 namespaces by CI", func(ctx context.Context) {
+		result := Must(incident.CICleanUp.Replay(ctx, Kube.Cluster, incident.Bounds{Clients: 4, Attempts: 100, Time: time.Minute}))
+		Expect(result.Passed).To(Equal(100))
+	})
+
+	It("the delete of an old namespace with 5 workloads, 5 claims and 300 other objects", func() {
+		namespace := OldNamespaces(1)[0]
+		StoreOld(cluster.Manifests(5, cluster.DeploymentManifest, "app", namespace), cluster.Manifests(5, cluster.ClaimManifest, "data", namespace),
+			cluster.Manifests(300, cluster.ConfigMapManifest, "setting", namespace))
+		Eventually(Sluice).WithArguments("explain", "delete", "namespaces", namespace).Should(ContainSubstring("losses: The delete costs 110, because"))
+		Must(KubectlAs("platform", "", "delete", "namespace", namespace, "--timeout=2m"))
+	})
+
+	It("a helm upgrade that drops parts of a product which is a month old, and then its uninstall", func() {
+		namespace, chart := OldNamespaces(1)[0], GinkgoT().TempDir()
+		helm := func(args ...string) string {
+			return Must(Kube.Run("", "helm", append(args, "--namespace", namespace, "--kube-as-user", "helm-user", "--kube-as-group", "system:masters")...))
+		}
+		render := func(workloads, others int) {
+			manifests := slices.Concat(cluster.Manifests(workloads, cluster.DeploymentManifest, "app", namespace), cluster.Manifests(others, cluster.ConfigMapManifest, "part", namespace))
+			Expect(os.WriteFile(filepath.Join(chart, "templates/all.yaml"), []byte(strings.ReplaceAll(strings.Join(manifests, "\n---\n"), "}}", "} }")), 0o600)).To(Succeed())
+		}
+		Expect(os.CopyFS(chart, fstest.MapFS{"Chart.yaml": {Data: []byte("{apiVersion: v2, name: product, version: 1.0.0}")}, "templates/all.yaml": {}})).To(Succeed())
+		render(8, 130)
+		helm("install", "product", chart)
+		StoreOld(ManifestsOf("deployments,configmaps,secrets", "-n", namespace))
+		before := decisions("namespace-losses", "admitted")
+
+		render(6, 100)
+		helm("upgrade", "product", chart, "--history-max=1")
+		helm("uninstall", "product")
+		Expect(Living("deployments,secrets", "-n", namespace)).To(BeZero())
+		Expect(decisions("namespace-losses", "admitted") - before).To(BeEquivalentTo(138))
+	})
+
+	It("kubectl delete -f, delete --all and apply --prune of a few old apps", func() {
+		namespace := OldNamespaces(1)[0]
+		byFile, applied := cluster.Manifests(5, cluster.DeploymentManifest, "app", namespace), cluster.Manifests(30, cluster.ConfigMapManifest, "part", namespace)
+		kubectl := func(manifests []string, args ...string) {
+			Must(KubectlAs("developer", strings.Join(manifests, "\n"), append(args, "-n", namespace)...))
+		}
+		kubectl(applied, "apply", "-f", "-")
+		StoreOld(byFile, cluster.Manifests(10, cluster.ClaimManifest, "data", namespace),
+			ManifestsOf("configmaps", "-n", namespace))
+		before := decisions("namespace-losses", "admitted")
+
+		kubectl(byFile, "delete", "-f", "-")
+		kubectl(nil, "delete", "persistentvolumeclaims", "--all", "--wait=false")
+		kubectl(applied[:1], "apply", "-f", "-", "--prune", "--all", "--prune-allowlist=core/v1/ConfigMap")
+		Expect(decisions("namespace-losses", "admitted") - before).To(BeEquivalentTo(5 + 10 + 29))
+	})
+
+	It("the drain of a full node, whose pods are a month old", func() {
 		namespace, spec := NewNamespace(), PodSpec()
 		// No kubelet ends a grace period here.
 		spec.NodeName, spec.TerminationGracePeriodSeconds = NewNode(), new(int64(0))
 		InParallel(110, func(int) {
 			Create(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, GenerateName: "web-"}, Spec: *spec.DeepCopy()})
 		})
+		StoreOld(ManifestsOf("pods", "-n", namespace))
 		Kubectl("drain", spec.NodeName, "--force", "--timeout=2m")
 		Expect(PodsIn(namespace, "")).To(BeEmpty())
 	})

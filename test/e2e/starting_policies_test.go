@@ -33,7 +33,7 @@ func enforceStartingPolicies(values ...string) startingPolicies {
 func removeStartingPolicies() {
 	GinkgoHelper()
 	Must(Kube.Run("", "helm", "uninstall", incident.PoliciesRelease, "--namespace", cluster.Namespace, "--ignore-not-found"))
-	Eventually(Kube.Replicas[0].Scrape).ShouldNot(MatchRegexp(`policy="(creates|[a-z]+-deletions|StorageGuard/cluster)"`))
+	Eventually(Kube.Replicas[0].Scrape).ShouldNot(MatchRegexp(`policy="(creates|[a-z-]*losses|StorageGuard/cluster)"`))
 }
 
 // newClaims creates volume claims with the given metadata.

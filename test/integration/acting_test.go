@@ -68,13 +68,40 @@ var _ = Describe("One command", func() {
 		policy := Apply("", "limit: 2, period: 24h, per: [Namespace], lockout: UntilReset, "+InNamespace(ns))
 		Expect(Admitted(dev, 3)).To(Equal(2))
 
-		_, reopen, _ := strings.Cut(dev.Create(ctx).Error(), "reopens it with: sluice ")
-		Expect(Sluice(append(strings.Fields(reopen), "--kubeconfig", onCall)...)).To(ContainSubstring("are refilled and open"))
+		Eventually(Lockouts).Should(HaveLen(1))
+		Expect(Sluice("reset", "cslp/"+policy.GetName(), "-n", ns, "-n", "other", "--kubeconfig", onCall)).To(ContainSubstring("are refilled and open. It ended 1 lockout."))
 		Expect(Admitted(dev, 3)).To(Equal(2))
 
 		said := Sluice("grant", "cslp/"+policy.GetName(), "--user", "dev", "--limit", "5", "--for", "4h", "--kubeconfig", onCall)
 		Expect(said).To(And(ContainSubstring("the limit for user dev is 5 per 24h until"), ContainSubstring("kubectl delete slg/")))
 		Expect([]int{Admitted(dev, 6), Admitted(User(ns, "other"), 1)}).To(Equal([]int{5, 0}))
+	})
+
+	It("that a refusal prints can be pasted into a shell, and ends that writer's lockouts alone", func(ctx context.Context) {
+		for _, per := range []string{"[User]", "[User, Namespace]"} {
+			Apply("", "limit: 1, period: 24h, lockout: UntilReset, per: "+per+", "+InNamespace(ns))
+		}
+		Expect(Admitted(User(ns, "bystander"), 2)).To(Equal(1))
+		for _, name := range []string{"https://issuer#alice", `Mary O'Neil "Ops"`, "$HOME; $(false) `false` \\ !é"} {
+			user := User(ns, name)
+			Expect(Admitted(user, 2)).To(Equal(1))
+			Eventually(Lockouts).Should(HaveLen(4))
+			Expect(PasteGrant(user.Create(ctx))).To(ContainSubstring("It ended 2 lockouts."))
+			Expect(Admitted(user, 5)).To(Equal(5))
+		}
+		Expect(Lockouts()).To(HaveEach(HaveField("Spec.User", "bystander")))
+	})
+
+	It("warns of a writer that Sluice has not seen, and fails for a grant or a reset that can match nothing", func() {
+		policy := Apply("", "limit: 5, period: 1h, per: [User], resourceRules: [{resources: [namespaces]}], subjects: [{kind: User, name: 'al*'}]")
+		Must(KubectlAs("alice", "", "create", "namespace", "of-"+ns))
+		grant := func(user string) string {
+			return Must(Kube.Run("", "bash", "-c", `"$0" grant --user "$1" --for 1m 2>&1`, Kube.Binary, user))
+		}
+		Expect(grant("alise")).To(ContainSubstring("knows of no write by user alise"))
+		Expect(grant("alice")).To(And(Not(ContainSubstring("knows of no write")), ContainSubstring("Under every cluster policy, there is no limit for user alice until")))
+		Expect(fails("reset", "cslp/"+policy.GetName(), "-n", ns)).To(MatchError(ContainSubstring("counts only cluster-scoped writes")))
+		Expect(fails("grant", "--user", "bob", "--for", "1m")).To(MatchError(ContainSubstring("No cluster policy limits these writes")))
 	})
 
 	It("keeps the policy's burst in a grant, unless the new limit is more", func() {

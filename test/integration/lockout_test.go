@@ -52,7 +52,7 @@ var _ = Describe("A lockout", func() {
 		Eventually(func() []corev1.NamespaceCondition {
 			return Must(Kube.Core.CoreV1().Namespaces().Get(ctx, doomed, metav1.GetOptions{})).Status.Conditions
 		}).Should(ContainElement(And(HaveField("Type", corev1.NamespaceDeletionContentFailure),
-			Say(policy.GetName()+".*the budget is shut.*sluice reset.*Ask the storage team"))))
+			Say(policy.GetName()+".*the budget is shut.*Ask the storage team.*sluice grant -n "+doomed))))
 
 		By("shortening the period, so that the budgets refill, and replacing the replica as a rollout does")
 		Edit(policy, `{"spec":{"period":"1s"}}`)

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/registration"
 	"sluice.dev/sluice/test/internal/cluster"
 	. "sluice.dev/sluice/test/internal/harness"
 )
@@ -23,7 +24,7 @@ func documentedRollbackCommands() (before, after string) {
 	notes := string(Must(os.ReadFile(filepath.Join(Kube.Root, "docs/upgrading.md"))))
 	found := regexp.MustCompile("(?s)## Rolling back.*?```sh\n(.*?)```.*?```sh\n(.*?)```").FindStringSubmatch(notes)
 	Expect(found).To(HaveLen(3))
-	return found[1], found[2]
+	return found[2], found[1]
 }
 
 // rollBack returns to the first revision of the Helm release.
@@ -40,17 +41,27 @@ var _ = Describe("A rollback", func() {
 		current := Start(1)[0]
 		checks := []func(){spendBudgets(ctx), spendBytes(ctx), spendGrants(ctx), lockOut(ctx), countRefusals()}
 		awaitCheckpoint()
+		secrets := NewNamespace()
+		StoreOld(cluster.Manifests(2, cluster.SecretManifest, "old", secrets))
+		Apply("", "limit: 1, period: 24h, lockout: UntilReset, resourceRules: [{resources: [secrets], operations: [DELETE]}], "+InNamespace(secrets))
+		deleteSecrets := func() error { return ErrorOf(KubectlAs("alice", "", "delete", "secrets", "--all", "-n", secrets)) }
+		Expect(deleteSecrets()).To(MatchError(ContainSubstring("the budget is shut")))
+		Eventually(WebhookEntries).Should(ContainElement(registration.LockoutWebhook))
 		checkObjects := noteObjects(ctx, current)
 
 		rollBack()
 		old := startRelease(ctx, release)
 		Terminate(current)
+		_, after := documentedRollbackCommands()
+		Must(Kube.Run("", "bash", "-e", "-c", after))
 		awaitEnforcing(ctx, old)
+		Expect(WebhookEntries()).NotTo(ContainElement(registration.LockoutWebhook), "the release would never remove it")
 
 		checkObjects()
 		for _, check := range checks {
 			check()
 		}
+		Eventually(deleteSecrets).Should(MatchError(ContainSubstring("the budget is shut")))
 	})
 
 	It("to 0.1.0 refuses nothing by a policy that the release would misread, after the documented commands", func(ctx context.Context) {
@@ -69,6 +80,7 @@ var _ = Describe("A rollback", func() {
 			{"", `limit: 0, matchConditions: [{name: never, expression: "false"}]`},
 			{"", `limit: 3, per: ["ObjectLabel:app"]`},
 			{"", "limit: 3, lockout: UntilReset"},
+			{"", "limit: 1, unit: Losses"},
 			{"", `limit: 3, includeProtected: true, resourceRules: [{resources: [configmaps]}]`},
 		} {
 			name := fmt.Sprint("dev-", i)

@@ -125,7 +125,7 @@ func noteObjects(ctx context.Context, replica *cluster.Replica) (check func()) {
 	}
 	policies := func() string {
 		return Kubectl("get", "slp,cslp", "-A", "-o", `jsonpath={range .items[*]}{.metadata.uid} {.metadata.generation} {.spec} `+
-			`{.status.throttled} {.status.topThrottled} {.status.shut} {.status.lockouts} {.status.conditions[?(@.type=="Ready")].status}{"\n"}{end}`)
+			`{.status.throttled} {.status.topThrottled} {.status.shut} {.status.lockouts[*]['id','budget','user','namespace','since']} {.status.conditions[?(@.type=="Ready")].status}{"\n"}{end}`)
 	}
 	ca := func() map[string][]byte {
 		return Must(Kube.Core.CoreV1().Secrets(cluster.Namespace).Get(ctx, "sluice-ca", metav1.GetOptions{})).Data

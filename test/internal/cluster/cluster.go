@@ -66,6 +66,8 @@ type Cluster struct {
 
 	env      *envtest.Environment
 	children []*testproc.Process
+	// controllers is nil if kube-controller-manager is not on the PATH.
+	controllers *testproc.Process
 }
 
 // Start builds Sluice and starts a cluster. kube-controller-manager runs too if
@@ -172,9 +174,16 @@ func (c *Cluster) startControllerManager() error {
 	if err != nil {
 		return err
 	}
-	_, err = c.Spawn(nil, "kube-controller-manager", "--kubeconfig="+kubeconfig,
+	c.controllers, err = c.Spawn(nil, "kube-controller-manager", "--kubeconfig="+kubeconfig,
 		"--use-service-account-credentials", "--leader-elect=false", "--secure-port=0")
 	return err
+}
+
+// StopControllers ends kube-controller-manager.
+func (c *Cluster) StopControllers() {
+	if c.controllers != nil {
+		c.controllers.Kill()
+	}
 }
 
 // Stop ends every process of the cluster and removes its files.

@@ -7,9 +7,12 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/test/internal/cluster"
 )
 
@@ -29,7 +32,7 @@ func Running(values ...string) *cluster.Replica {
 }
 
 // Install applies the rendered chart, for the rest of the spec. The installation is a
-// new one: it has no saved counts, no records of replicas, no CA and no Events. The
+// new one: it has no saved counts, no records of replicas, no lockouts, no CA and no Events. The
 // replicas stop at once when they are told to, unless the values set drainDelay.
 func Install(values ...string) {
 	GinkgoHelper()
@@ -51,6 +54,7 @@ func Uninstall() {
 	GinkgoHelper()
 	KillReplicas()
 	Expect(Kube.DeleteChart(context.Background())).To(Succeed())
+	Expect(Kube.Client.DeleteAllOf(context.Background(), &v1alpha1.RateLimitLockout{})).To(Or(Succeed(), MatchError(isMissingKind, "a missing CRD")))
 	// The API server learns a moment later that a webhook which fails closed is gone.
 	Eventually(func() error {
 		return Kube.Client.Create(context.Background(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "dry-"}}, client.DryRunAll)
@@ -70,3 +74,5 @@ func HelmUninstall(helm string) {
 	GinkgoHelper()
 	Must(Kube.Run("", helm, "uninstall", cluster.Release, "--namespace", cluster.Namespace, "--ignore-not-found"))
 }
+
+func isMissingKind(err error) bool { return meta.IsNoMatchError(err) || apierrors.IsNotFound(err) }

@@ -3,48 +3,64 @@ package incident
 import (
 	"context"
 	"fmt"
+	"slices"
+	"time"
+
+	"sluice.dev/sluice/test/internal/cluster"
 )
 
-// The mass deletions. Each first makes as many objects as it has attempts.
+// The mass deletions. Each first stores as many objects as it has attempts, all a month old.
 var (
-	NamespaceDeletions = Incident{"A script deletes namespaces", "namespace-deletions", deleteNamespaces}
-	CRDDeletions       = Incident{"A prune deletes CRDs", "crd-deletions", deleteCRDs}
-	ClaimDeletions     = Incident{"A script deletes volume claims", "claim-deletions", deleteClaims}
+	NamespaceDeletions = Incident{"A script deletes old namespaces", "losses", deleteNamespaces}
+	ClaimDeletions     = Incident{"A script deletes old volume claims", "namespace-losses", deleteClaims}
+	Prune              = Incident{"A prune deletes old apps", "losses", pruneApps}
 )
 
-func deleteNamespaces(ctx context.Context, s *scene) (attempt, error) {
-	return s.deleteEach(ctx, "/api/v1/namespaces", func(number int) (name, object string) {
-		return s.name(number), fmt.Sprintf(`{"metadata":{"name":%q,"labels":{%q:""}}}`, s.name(number), Label)
-	})
-}
+// CICleanUp is ordinary work.
+var CICleanUp = Incident{Name: "CI deletes its new namespaces", prepare: deleteTestNamespaces}
 
-func deleteCRDs(ctx context.Context, s *scene) (attempt, error) {
-	const crd = `{"metadata":{"name":%q,"labels":{%q:""}},"spec":{"group":%q,"scope":"Namespaced","names":{"plural":"things%d","kind":"Thing%[4]d"},
-		"versions":[{"name":"v1","served":true,"storage":true,"schema":{"openAPIV3Schema":{"type":"object"}}}]}}`
-	group := s.namespace + ".example.com"
-	return s.deleteEach(ctx, "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", func(number int) (name, object string) {
-		name = fmt.Sprintf("things%d.%s", number, group)
-		return name, fmt.Sprintf(crd, name, Label, group, number)
-	})
+// deleteNamespaces gives each namespace three workloads and a claim.
+func deleteNamespaces(ctx context.Context, s *scene) (attempt, error) {
+	manifests := cluster.Manifests(s.attempts, cluster.NamespaceManifest, s.namespace)
+	for number := range s.attempts {
+		manifests = slices.Concat(manifests,
+			cluster.Manifests(3, cluster.DeploymentManifest, "app", s.name(number)), cluster.Manifests(1, cluster.ClaimManifest, "data", s.name(number)))
+	}
+	return func(ctx context.Context, number int) error {
+		return s.runaway.delete(ctx, "/api/v1/namespaces/"+s.name(number))
+	}, s.storeOld(ctx, manifests)
 }
 
 func deleteClaims(ctx context.Context, s *scene) (attempt, error) {
-	const claim = `{"metadata":{"name":%q},"spec":{"accessModes":["ReadWriteOnce"],"resources":{"requests":{"storage":"1Gi"}}}}`
-	return s.deleteEach(ctx, s.core("persistentvolumeclaims"), func(number int) (name, object string) {
-		return s.name(number), fmt.Sprintf(claim, s.name(number))
-	})
+	return func(ctx context.Context, number int) error {
+		return s.runaway.delete(ctx, s.core("persistentvolumeclaims/"+s.name(number)))
+	}, s.storeOld(ctx, cluster.Manifests(s.attempts, cluster.ClaimManifest, s.namespace, s.namespace))
 }
 
-// deleteEach creates an object for each attempt, and returns the attempt that deletes it.
-func (s *scene) deleteEach(ctx context.Context, path string, victim func(number int) (name, object string)) (attempt, error) {
-	for number := range s.attempts {
-		_, object := victim(number)
-		if err := s.admin.create(ctx, path, "%s", object); err != nil {
-			return nil, err
-		}
+// pruneApps takes the four objects of one app after the other. Five apps share a namespace.
+func pruneApps(ctx context.Context, s *scene) (attempt, error) {
+	parts := []struct{ manifest, path string }{
+		{cluster.DeploymentManifest, "/apis/apps/v1/namespaces/%s/deployments/%s"}, {cluster.ServiceManifest, "/api/v1/namespaces/%s/services/%s"},
+		{cluster.SecretManifest, "/api/v1/namespaces/%s/secrets/%s"}, {cluster.ConfigMapManifest, "/api/v1/namespaces/%s/configmaps/%s"},
 	}
+	perNamespace := 5 * len(parts)
+	manifests, paths := cluster.Manifests(s.attempts/perNamespace+1, cluster.NamespaceManifest, s.namespace), []string{}
+	for number := range s.attempts {
+		part, namespace, name := parts[number%len(parts)], s.name(number/perNamespace), fmt.Sprint("app-", number/len(parts))
+		manifests, paths = append(manifests, fmt.Sprintf(part.manifest, name, namespace)), append(paths, fmt.Sprintf(part.path, namespace, name))
+	}
+	return func(ctx context.Context, number int) error { return s.runaway.delete(ctx, paths[number]) }, s.storeOld(ctx, manifests)
+}
+
+func deleteTestNamespaces(ctx context.Context, s *scene) (attempt, error) {
+	names, err := s.namespaces(ctx, s.attempts)
 	return func(ctx context.Context, number int) error {
-		name, _ := victim(number)
-		return s.runaway.delete(ctx, path+"/"+name)
-	}, nil
+		return s.runaway.delete(ctx, "/api/v1/namespaces/"+names[number])
+	}, err
+}
+
+// storeOld gives Sluice a moment to see the objects, for which it would really have had a month.
+func (s *scene) storeOld(ctx context.Context, manifests []string) error {
+	defer time.Sleep(time.Second)
+	return s.cluster.StoreOld(ctx, manifests...)
 }
