@@ -39,7 +39,7 @@ func CostsCEL(createdBy time.Time, byProtectedWriter clause.Clause) string {
 	}
 	finished := []string{
 		`oldObject.status.?phase.orValue("") in ` + clause.List(policy.FinalPhases()),
-		`oldObject.status.?state.orValue("") in ` + clause.List(policy.FinalStates()),
+		`request.resource.resource.endsWith("` + policy.BackupSuffix + `") && oldObject.status.?state.orValue("") in ` + clause.List(policy.FinalStates()),
 	}
 	for _, field := range policy.FinishTimes() {
 		finished = append(finished, `oldObject.status.?`+field+`.orValue("") != ""`)

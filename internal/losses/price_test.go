@@ -111,6 +111,7 @@ var _ = Describe("A delete", func() {
 
 		Entry("10 with a status that is a text", 10, "finalizer", of(widgets, "a", finalizer+"status: Failed")),
 		Entry("10 with a status that is a list", 10, "finalizer", of(widgets, "a", finalizer+"status: [phase, Failed]")),
+		Entry("10 for a cloud resource whose provisioning has succeeded", 10, "finalizer", of("postgresqlservers.azure.microsoft.com", "a", finalizer+"status: {state: Succeeded}")),
 		Entry("10 with fields of strange types", 10, "finalizer", of(widgets, "a", finalizer+"status: {phase: {name: Failed}, completionTime: 7, finishedAt: [], state: true}")),
 		Entry("nothing if one field among those is sound", 0, "finished", of(widgets, "a", "status: {completionTime: {}, phase: Failed}")),
 		Entry("10 whatever its spec imitates", 10, "finalizer", of(widgets, "a", finalizer+"spec: {unschedulable: true, status: {phase: Failed}, metadata: {generateName: a}}")),

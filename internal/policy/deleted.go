@@ -3,6 +3,7 @@ package policy
 import (
 	"bytes"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -44,9 +45,12 @@ func FinalPhases() []string {
 	return []string{"Succeeded", "Failed", "Completed", "Released", "succeeded", "failed", "completed"}
 }
 
-// FinalStates returns the values of status.state that do so. A failed database has
-// that field too, so only success counts.
+// FinalStates returns the values of status.state that do so for a resource whose name ends in BackupSuffix.
+// On other resources, such as a cloud's database, they mean that it is provisioned and live.
 func FinalStates() []string { return []string{"Succeeded", "Completed"} }
+
+// BackupSuffix ends the name of the resources in which database operators record their backups.
+const BackupSuffix = "backups"
 
 // Deleted returns the facts of the old object, which it decodes on first use.
 func (w *Write) Deleted() *Deleted {
@@ -85,7 +89,7 @@ func readDeleted(resource Resource, text []byte) *Deleted {
 		UID: m.UID, Terminating: m.Deleted != "", Disposable: m.Labels.Disposable == "true",
 		Owner: m.Owners.value, GeneratedName: m.GenerateName != "", HasFinalizer: m.Finalizers.value != "",
 		Finished: s.CompletionTime.value+s.CompletionTimestamp.value+s.FinishedAt.value != "" ||
-			slices.Contains(FinalPhases(), s.Phase.value) || slices.Contains(FinalStates(), s.State.value),
+			slices.Contains(FinalPhases(), s.Phase.value) || strings.HasSuffix(resource.Name, BackupSuffix) && slices.Contains(FinalStates(), s.State.value),
 	}
 	d.Created, _ = time.Parse(time.RFC3339, m.Created)
 	switch resource {

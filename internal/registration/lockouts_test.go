@@ -101,7 +101,7 @@ var _ = Describe("The entry that fails closed", Ordered, ContinueOnFailure, func
 	drawDelete := func(t *rapid.T, users *rapid.Generator[string]) *policy.Write {
 		pick := func(label string, choices ...string) string { return rapid.SampledFrom(choices).Draw(t, label) }
 		resource := pick("resource", "persistentvolumeclaims", "secrets", "deployments.apps", "widgets.example.com", "namespaces", "nodes", "jobs.batch", "pods",
-			"customresourcedefinitions.apiextensions.k8s.io", "namespaces.example.com")
+			"customresourcedefinitions.apiextensions.k8s.io", "namespaces.example.com", "backups.example.com")
 		status := pick("status", "", "", "status: {conditions: [{type: Ready, status: 'True'}]}", "status: {conditions: [{type: Failed, status: 'True'}, {}]}", "status: {}")
 		if strings.HasSuffix(resource, "example.com") {
 			status = pick("custom status", "", "status: {phase: Failed}", "status: {phase: Running}", "status: {state: Succeeded}", "status: {finishedAt: x}",
@@ -166,6 +166,16 @@ var _ = Describe("The entry that fails closed", Ordered, ContinueOnFailure, func
 				Expect(taken && w.User != first.User).To(BeFalse())
 			}
 		})
+	})
+
+	It("takes the garbage collector's deletes under the owner that is locked out, and under no other", func() {
+		under := func(owner string) *policy.Write {
+			return writes.New(writes.By(writes.Collector), writes.Deleting("namespaces", "a", "metadata: {ownerReferences: [{kind: A, name: a, uid: "+owner+"}]}"))
+		}
+		l := newLockedOut(losses + "per: [User]")
+		l.lock(under("one"))
+		Expect(taker(l)(under("one"))).To(BeTrue())
+		Expect(taker(l)(under("two"))).To(BeFalse())
 	})
 
 	It("takes no eviction and no dry run, and nothing for a lockout whose parts were changed", func() {
