@@ -1,7 +1,6 @@
 package losses
 
 import (
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -52,14 +51,29 @@ func (c *Counts) Read(at time.Time, published map[string]int64) {
 	before := c.byResource
 	c.readAt, c.byResource = at, make(map[string]*objectCount, len(published))
 	for resource, objects := range published {
-		// A count that has not moved may be from before the latest changes.
-		if old := before[resource]; old != nil && old.published == int(objects) {
-			old.changes = slices.DeleteFunc(old.changes, func(c change) bool { return at.Sub(c.last) > countLag })
-			c.byResource[resource] = old
-		} else if objects >= 0 {
-			c.byResource[resource] = &objectCount{published: int(objects)}
+		if objects >= 0 {
+			c.byResource[resource] = &objectCount{published: int(objects), changes: before[resource].changesAfter(int(objects), at)}
 		}
 	}
+}
+
+// changesAfter returns the changes that a new count may not include yet. If it has moved
+// in a way that they do not explain, the count is all that there is to go by.
+func (c *objectCount) changesAfter(published int, at time.Time) (rest []change) {
+	if c == nil {
+		return nil
+	}
+	moved := published - c.published
+	for _, one := range c.changes {
+		counted := min(max(moved, min(0, one.objects)), max(0, one.objects))
+		if moved, one.objects = moved-counted, one.objects-counted; at.Sub(one.last) <= countLag {
+			rest = append(rest, one)
+		}
+	}
+	if moved != 0 {
+		return nil
+	}
+	return rest
 }
 
 // Observe takes a write that Sluice has admitted.

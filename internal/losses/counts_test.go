@@ -55,6 +55,14 @@ var _ = Describe("The count of a CRD's objects", func() {
 		Expect(objects()).To(Equal(5))
 	})
 
+	It("keeps the rest of those when the API server has counted in the middle of them", func() {
+		remove(0, 20)
+		read(30*time.Second, 19)
+		Expect(objects()).To(BeZero())
+		read(30*time.Second, 25)
+		Expect(objects()).To(Equal(25), "a count that they do not explain")
+	})
+
 	It("does not drift under deletes whose objects are made again unseen", func() {
 		for round := range 50 {
 			remove(round, round+1)
