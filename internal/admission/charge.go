@@ -29,6 +29,7 @@ type Charge struct {
 
 	storage *storageguard.Verdict // set for the storage guard, which has a charge only if it is throttled
 	write   *policy.Write         // set for a charge that is throttled, for the message
+	lockout string                // the name of the lockout that it is under
 	deleted string                // what such a budget has paid for, if it counts deletes
 	kept    *lockout.Lockout      // set for a write that would end its writer's lockout
 	paid    int                   // what an earlier try of the same write has paid, which Cost leaves out
@@ -171,7 +172,7 @@ func (d *Decider) checkLockout(c *Charge, w *policy.Write) bool {
 func (c *Charge) setLockout(l *lockout.Lockout, w *policy.Write) {
 	if c.LockedOut = l != nil; c.LockedOut {
 		c.Verdict.Wait = max(c.Verdict.Wait, l.Remaining(c.Policy, w.At), time.Microsecond)
-		c.write, c.deleted = c.Policy.View(w), l.DeletedSummary
+		c.write, c.lockout, c.deleted = c.Policy.View(w), l.Name, l.DeletedSummary
 	}
 }
 

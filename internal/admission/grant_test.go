@@ -35,16 +35,16 @@ var _ = Describe("A grant", func() {
 		Expect(r.message(alice)).To(ContainSubstring("is over 10 per 1h (grant older)"))
 	})
 
-	DescribeTable("that names no policy", func(namespace, spec string, lifts bool) {
+	DescribeTable("that names no policy", func(namespace, spec string, admitted int) {
 		r, p := newRig(""), policytest.Compile(namespace, "p", spec)
 		r.policy = p.WithState(policy.RuntimeState{Grants: policy.GrantsOn(p, []*policy.Grant{r.grantOnAll("g", forAlice)})})
-		Expect(r.within(5, alice) == 5).To(Equal(lifts))
+		Expect(r.within(5, alice)).To(Equal(admitted))
 		r.clock.Step(time.Minute)
 		Expect(r.within(5, alice)).To(BeNumerically("<", 2))
 	},
-		Entry("lifts a cluster policy until it expires", "", "limit: 1", true),
-		Entry("lifts no freeze", "", "limit: 0, subjects: [{kind: User, name: alice}]", false),
-		Entry("lifts no namespace's own policy", "team-a", "limit: 1", false),
+		Entry("lifts a cluster policy until it expires", "", "limit: 1", 5),
+		Entry("lifts no freeze", "", "limit: 0, subjects: [{kind: User, name: alice}]", 0),
+		Entry("lifts no namespace's own policy", "team-a", "limit: 1", 1),
 	)
 
 	It("is never on the storage guard", func() {

@@ -134,8 +134,24 @@ var _ = Describe("A lockout", func() {
 	},
 		Entry("with another name", func(l *lockout.Lockout) { l.Name = "mine" }, false),
 		Entry("with no spec", func(l *lockout.Lockout) { l.LockoutSpec = v1alpha1.LockoutSpec{} }, false),
+		Entry("with a start that is years away", func(l *lockout.Lockout) { l.Since.Time = l.Since.AddDate(70, 0, 0) }, false),
 		Entry("with other parts", func(l *lockout.Lockout) { l.Parts, l.Namespace = map[string]string{"namespace": "team-b"}, "team-b" }, true),
 	)
+
+	It("that was copied with another user's name holds nothing against that user", func() {
+		first, second := newRig("lockout: UntilReset, per: [User]"), newRig("lockout: UntilReset, per: [User]")
+		first.within(2)
+		stored := saved(first)
+		stored[0].User = "system:serviceaccount:flux:other"
+		second.load(stored)
+		Expect(second.stored()).To(BeEmpty())
+	})
+
+	It("prints no grant for a name that a grant would read as a pattern", func() {
+		r := newRig("lockout: UntilReset, per: [User]")
+		r.within(2, writes.By("ops*"))
+		Expect(r.message(writes.By("ops*"))).To(HaveSuffix("an operator can allow it with: kubectl delete sll " + r.stored()[0].Name))
+	})
 
 	It("ends when a reset covers any writer of the budget", func() {
 		r := newRig(untilReset)

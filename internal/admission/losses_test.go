@@ -43,9 +43,7 @@ func (r *rig) deleteMany(count int, resource, prefix, object string, changes ...
 var _ = Describe("A policy in Losses", func() {
 	DescribeTable("admits its limit, and every free delete", func(spec string) {
 		r := newRig("unit: Losses, limit: 32, period: 1s, lockout: UntilReset, " + spec)
-		r.MaxDelay = time.Second
-		Expect([]int{r.deleteMany(2, "secrets", "", ""), r.deleteMany(5, deployments, "", ""), r.deleteMany(1, "services", "", "")}).To(Or(
-			Equal([]int{2, 3, 0}), And(Equal([]int{2, 4, 0}), Satisfy(func([]int) bool { return r.policy.Spec.Algorithm == "LeakyBucket" }))))
+		Expect([]int{r.deleteMany(2, "secrets", "", ""), r.deleteMany(5, deployments, "", ""), r.deleteMany(1, "services", "", "")}).To(Equal([]int{2, 3, 0}))
 		Expect(r.deleteMany(50, deployments, "new-", "metadata: {creationTimestamp: '2029-12-31T12:00:00Z'}")).To(Equal(50))
 		Expect(r.decide(writes.Deleting("secrets", "last", "")).Refusal != nil).To(Equal(r.policy.Enforces()))
 		Expect(r.decide().Charges).To(BeEmpty(), "a create")
@@ -175,6 +173,17 @@ var _ = Describe("The starting policies on losses", func() {
 		Expect(r.deleteMany(40, "namespaces", "", fmt.Sprintf(ownedBy, "first"), collector)).To(Equal(35))
 		Expect(r.deleteMany(1, "namespaces", "other-", fmt.Sprintf(ownedBy, "second"), collector)).To(Equal(1))
 		Expect(r.stored()).To(HaveExactElements(HaveField("Budget", writes.Collector+" on Provider aws")))
+		Expect(r.message(writes.Deleting("namespaces", "a", fmt.Sprintf(ownedBy, "first")), collector)).
+			To(HaveSuffix("kubectl delete sll "+r.stored()[0].Name), "a grant would let every owner's cascade go on")
+	})
+
+	It("list the claims that went, however many other objects followed", func() {
+		r.deleteMany(10, claims, "", "")
+		r.clock.Step(time.Millisecond)
+		r.deleteMany(200, "configmaps", "", "")
+		listed := r.stored()[0].Deleted
+		Expect(listed).To(HaveLen(100))
+		Expect(listed[:10]).To(HaveEach(HaveField("Resource", claims)))
 	})
 
 	It("stop one tenant's deletes through a shared account, and not another's", func() {

@@ -89,6 +89,10 @@ func (c *Charge) needsGrant() bool {
 // grantCommand returns the command that lets the writer finish, and ends its lockouts. A budget of a
 // namespace needs a grant for all of its writers, because a deletion there passes through several.
 func (c *Charge) grantCommand() string {
+	// A grant for the garbage collector would be for every owner's cascade, and a * in a grant stands for other names.
+	if c.LockedOut && (c.Budget.Value(policy.PartOwnerUID) != "" && policy.IsCollector(c.write.User) || strings.Contains(c.write.User, policy.Wildcard)) {
+		return "kubectl delete sll " + c.lockout
+	}
 	whom, namespace := "--user "+display.ShellWord(c.write.User), c.Budget.Value(policy.PartNamespace)
 	if home, name, ok := policy.ServiceAccount(c.write.User); ok {
 		whom = "--serviceaccount " + display.ShellWord(home+":"+name)

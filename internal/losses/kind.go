@@ -78,16 +78,19 @@ func Resources(kinds ...Kind) (resources []policy.Resource) {
 	return resources
 }
 
+// MajorKinds returns the kinds that people must hear of first when objects are lost.
+func MajorKinds() []Kind { return []Kind{Namespace, Definition, Node, Workload, Claim} }
+
 // Summarize counts the objects that were deleted, as in "21 workloads and 104 other objects".
 // It takes the resource of each, and returns "" for none.
 func Summarize(deleted []policy.Resource) string {
-	named, counts := []Kind{Namespace, Definition, Node, Workload, Claim}, map[Kind]int{}
+	counts := map[Kind]int{}
 	for _, resource := range deleted {
 		counts[KindOf(resource)]++
 	}
 	var phrases []string
 	others := len(deleted)
-	for _, kind := range named {
+	for _, kind := range MajorKinds() {
 		if counts[kind] > 0 {
 			phrases, others = append(phrases, count(counts[kind], string(kind))), others-counts[kind]
 		}

@@ -3,6 +3,7 @@ package lockout
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -88,6 +89,7 @@ func (d *Deletes) Summary(m *policy.Match, w *policy.Write) string {
 }
 
 // Merged returns a lockout's list of deleted objects, with those that this replica charged before it began.
+// If those are too many, it leaves out the oldest of the ones that are easier to restore.
 func (d *Deletes) Merged(l *Lockout, p *policy.Policy) []v1alpha1.DeletedObject {
 	from, to := l.Since.Add(-p.LongestRefill()), l.Since.Add(time.Second)
 	all := slices.Clone(l.Deleted)
@@ -107,5 +109,14 @@ func (d *Deletes) Merged(l *Lockout, p *policy.Policy) []v1alpha1.DeletedObject 
 	}
 	slices.SortFunc(all, order)
 	all = slices.CompactFunc(all, func(a, b v1alpha1.DeletedObject) bool { return order(a, b) == 0 })
+	excess := len(all) - v1alpha1.MaxDeletedObjects
+	all = slices.DeleteFunc(all, func(o v1alpha1.DeletedObject) bool {
+		name, group, _ := strings.Cut(o.Resource, ".")
+		if excess <= 0 || slices.Contains(losses.MajorKinds(), losses.KindOf(policy.Resource{Group: group, Name: name})) {
+			return false
+		}
+		excess--
+		return true
+	})
 	return all[max(0, len(all)-v1alpha1.MaxDeletedObjects):]
 }

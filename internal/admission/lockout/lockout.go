@@ -138,6 +138,12 @@ func partsOf(b policy.Budget) map[string]string {
 	return parts
 }
 
+// isGenuine reports whether Sluice could have written a stored lockout. Any other locks nobody out.
+func (l *Lockout) isGenuine(now time.Time) bool {
+	const clockError = 24 * time.Hour
+	return l.Name == nameOf(l.Policy, l.ID) && l.Since.Sub(now) < clockError && l.User == cmp.Or(l.Parts[string(policy.PartUser)], l.User)
+}
+
 // BudgetUnder returns the budget that is locked out. It reports false if the parts are
 // missing or have been tampered with, and the lockout then goes by its ID alone.
 func (l *Lockout) BudgetUnder(p *policy.Policy) (b policy.Budget, ok bool) {

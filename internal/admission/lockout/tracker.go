@@ -230,7 +230,7 @@ func (t *Tracker) Load(policies *policy.Snapshot, stored []*Lockout, listed map[
 		maps.DeleteFunc(s.ended, func(_ string, e ending) bool { return now.After(e.until) })
 	}
 	for _, l := range stored {
-		if l.Name == nameOf(l.Policy, l.ID) { // anything else was written by hand, and locks nobody out
+		if l.isGenuine(now) {
 			t.of(l.Policy).stored[l.Name] = l
 		}
 	}
