@@ -89,6 +89,8 @@ var _ = Describe("One command", func() {
 			Expect(PasteGrant(user.Create(ctx))).To(ContainSubstring("It ended 2 lockouts."))
 			Expect(Admitted(user, 5)).To(Equal(5))
 		}
+		Expect(Sluice("grant", "--user", "bystander", "--for", "1h", "--dry-run")).
+			To(And(ContainSubstring("It would end 2 lockouts."), ContainSubstring("\n  "+Lockouts()[0].Spec.Policy+": bystander")))
 		Expect(Lockouts()).To(HaveEach(HaveField("Spec.User", "bystander")))
 	})
 

@@ -26,7 +26,7 @@ import (
 type madeGrant struct {
 	// policy is nil for a grant on every cluster policy.
 	policy *policy.Policy
-	// lockouts says how many the grant has ended, with a space first. It is empty if that is not known.
+	// lockouts says which ones the grant has ended, with a space first. It is empty if that is not known.
 	lockouts string
 }
 
@@ -60,8 +60,10 @@ func createGrant(a *action, grant *v1alpha1.RateLimitGrant) (made madeGrant, err
 	grant.TypeMeta = metav1.TypeMeta{APIVersion: apiVersion, Kind: "RateLimitGrant"}
 	if listErr != nil {
 		cli.Warn(a.command, "how many lockouts this ends is not known: "+listErr.Error())
-	} else if !a.isDry() {
-		made.lockouts = awaitEnds(a, compile(grant), before.Items)
+	} else if ending := endedBy(a, compile(grant), before.Items); a.isDry() {
+		made.lockouts = describeEnds("would end", ending)
+	} else {
+		made.lockouts = describeEnds("ended", awaitEnds(a, ending))
 	}
 	return made, nil
 }
@@ -99,10 +101,13 @@ func warnIfUnseen(a *action, grant *v1alpha1.RateLimitGrant, lockouts []v1alpha1
 	}
 }
 
-// awaitEnds waits until Sluice has deleted the lockouts that a grant in force ends, and says how many those were.
-func awaitEnds(a *action, g *policy.Grant, lockouts []v1alpha1.RateLimitLockout) string {
+// endedBy returns the lockouts that a grant ends.
+func endedBy(a *action, g *policy.Grant, lockouts []v1alpha1.RateLimitLockout) []v1alpha1.RateLimitLockout {
+	if g.Spec.Reset && a.isDry() {
+		g.ResetTime = time.Now() // Sluice sets this once the grant is stored
+	}
 	policies := map[string]*policy.Policy{}
-	ending := slices.DeleteFunc(lockouts, func(l v1alpha1.RateLimitLockout) bool {
+	return slices.DeleteFunc(lockouts, func(l v1alpha1.RateLimitLockout) bool {
 		p, ok := policies[l.Spec.Policy]
 		if !ok {
 			p, _ = a.cluster.Policy(a.ctx(), client.ObjectKey{Name: l.Spec.Policy}) // no grant is on a policy that is gone
@@ -110,24 +115,36 @@ func awaitEnds(a *action, g *policy.Grant, lockouts []v1alpha1.RateLimitLockout)
 		}
 		return p == nil || len(policy.GrantsOn(p, []*policy.Grant{g})) == 0 || !(&lockout.Lockout{LockoutSpec: l.Spec}).IsEndedBy(g, p, later(g.ResetTime, time.Now()))
 	})
-	left := len(ending)
+}
+
+// awaitEnds waits until Sluice has deleted some lockouts, and returns those that it has.
+func awaitEnds(a *action, ending []v1alpha1.RateLimitLockout) (ended []v1alpha1.RateLimitLockout) {
 	err := wait.PollUntilContextTimeout(a.ctx(), 100*time.Millisecond, a.timeout, true, func(ctx context.Context) (bool, error) {
 		stored := metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: apiVersion, Kind: "RateLimitLockoutList"}}
 		if err := a.client.List(ctx, &stored); err != nil {
 			return false, err
 		}
-		left = len(slices.DeleteFunc(stored.Items, func(s metav1.PartialObjectMetadata) bool {
-			return !slices.ContainsFunc(ending, func(l v1alpha1.RateLimitLockout) bool { return l.UID == s.UID })
-		}))
-		return left == 0, nil
+		ended = slices.DeleteFunc(slices.Clone(ending), func(l v1alpha1.RateLimitLockout) bool {
+			return slices.ContainsFunc(stored.Items, func(s metav1.PartialObjectMetadata) bool { return l.UID == s.UID })
+		})
+		return len(ended) == len(ending), nil
 	})
 	if err != nil {
-		cli.Warn(a.command, fmt.Sprintf("%d of the lockouts that this should end may still be there: %v", left, err))
+		cli.Warn(a.command, fmt.Sprintf("%d of the lockouts that this should end may still be there: %v", len(ending)-len(ended), err))
 	}
-	if ended := len(ending) - left; ended != 1 {
-		return fmt.Sprintf(" It ended %d lockouts.", ended)
+	return ended
+}
+
+// describeEnds names each lockout, because a writer that several tenants share can have one for each.
+func describeEnds(verb string, lockouts []v1alpha1.RateLimitLockout) string {
+	lines := []string{fmt.Sprintf(" It %s %d lockouts.", verb, len(lockouts))}
+	if len(lockouts) == 1 {
+		lines[0] = " It " + verb + " 1 lockout."
 	}
-	return " It ended 1 lockout."
+	for i := range lockouts {
+		lines = append(lines, lockouts[i].Spec.Policy+": "+lockouts[i].Spec.Budget)
+	}
+	return strings.Join(lines, "\n  ")
 }
 
 func later(a, b time.Time) time.Time { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }
