@@ -18,3 +18,5 @@
   step: Restate their values under `policies.losses` and `policies.namespace-losses`
 - break: "chart values: sluice-policies/* .policies.claim-cascades*: removed"
   step: Restate their values under `policies.losses` and `policies.namespace-losses`
+- break: "command line: sluice * --namespace: changed from string to strings"
+  step: A second `-n` now adds a namespace, where it used to replace the first.
