@@ -74,7 +74,7 @@ var _ = Describe("The lockout writer", func() {
 		Expect(other.State.compiled.Load().lockoutCondition).To(ContainSubstring(`["team-a"]`))
 	})
 
-	DescribeTable("keeps a lockout whose policy returns within a minute", func(gap time.Duration, kept int) {
+	DescribeTable("keeps a lockout whose policy returns within a minute", func(gap time.Duration, kept int, lastEvent string) {
 		r.Lockouts.Begin(deleteOn(r, "a"))
 		after(r, 0)
 		Expect(api.Delete(context.Background(), newPolicy("", "p", spec))).To(Succeed())
@@ -84,8 +84,8 @@ var _ = Describe("The lockout writer", func() {
 		Expect(api.Create(context.Background(), newPolicy("", "p", spec))).To(Succeed())
 		after(r, time.Hour)
 		Expect(r.Lockouts.Find(deleteOn(r, "a")) != nil).To(Equal(kept == 1))
-		Expect(r.events[len(r.events)-1] == "LockoutEnded").To(Equal(kept == 0))
-	}, Entry("after 59 s", 59*time.Second, 1), Entry("and not after a minute", time.Minute, 0))
+		Expect(r.events[len(r.events)-1]).To(Equal(lastEvent))
+	}, Entry("after 59 s", 59*time.Second, 1, "LockedOut"), Entry("and not after a minute", time.Minute, 0, "LockoutEnded"))
 
 	It("deletes a lockout that was written by hand or is damaged, which meanwhile changes no registration", func() {
 		for name, spec := range map[string]string{"by-hand": `{"policy":"p","id":"x","since":"2030-01-01T00:00:00Z"}`, "damaged": `{"policy":"p","since":"noon"}`} {

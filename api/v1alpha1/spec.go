@@ -48,7 +48,7 @@ const (
 	UnitLosses   Unit = "Losses"
 )
 
-// DisposableLabel, with the value "true", marks an object or a namespace whose deletion is no loss.
+// DisposableLabel marks an object or a namespace whose deletion is no loss, if its value is "true".
 const DisposableLabel = GroupName + "/disposable"
 
 // LockoutUntilReset is the lockout that never ends by itself.

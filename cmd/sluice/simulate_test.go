@@ -156,7 +156,9 @@ Note: A refused client retries, slows down or gives up. The log shows only what 
 	)
 
 	It("does not guess what a delete has cost in losses", func() {
-		deletion := func(second int, resource string) string { return event(second, "ci", `"create"`, `"delete"`, "pods", resource) }
+		deletion := func(second int, resource string) string {
+			return event(second, "ci", `"create"`, `"delete"`, "pods", resource)
+		}
 		Expect(run(clusterPolicy("losses", "unit: Losses, limit: 1, period: 1h"), "simulate", "-f", "-", file(deletion(0, "secrets")+deletion(1, "secrets")+deletion(2, "pods")))).
 			To(And(ContainSubstring("a log does not say how old their objects were, or what went with them: 2."), Not(MatchRegexp(`refused [1-9]`))))
 	})

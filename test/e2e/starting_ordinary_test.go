@@ -84,8 +84,8 @@ var _ = Describe("The starting policies refuse nothing of", Serial, Ordered, Con
 
 	It("a helm upgrade that drops parts of a product which is a month old, and then its uninstall", func() {
 		namespace, chart := OldNamespaces(1)[0], GinkgoT().TempDir()
-		helm := func(args ...string) string {
-			return Must(Kube.Run("", "helm", append(args, "--namespace", namespace, "--kube-as-user", "helm-user", "--kube-as-group", "system:masters")...))
+		helm := func(args ...string) {
+			Must(Kube.Run("", "helm", append(args, "--namespace", namespace, "--kube-as-user", "helm-user", "--kube-as-group", "system:masters")...))
 		}
 		render := func(workloads, others int) {
 			manifests := slices.Concat(cluster.Manifests(workloads, cluster.DeploymentManifest, "app", namespace), cluster.Manifests(others, cluster.ConfigMapManifest, "part", namespace))

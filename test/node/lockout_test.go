@@ -92,11 +92,16 @@ var _ = Describe("With the administrator locked out of deletes,", func() {
 		Eventually(ctx, deleteOne).Should(Succeed())
 	})
 
-	It("they stay while it is paused, and the emergency stop lets them go", func(ctx context.Context) {
+	It("they stay while it is paused and once it goes on, and the emergency stop lets them go", func(ctx context.Context) {
 		signal(ctx, "STOP")
 		DeferCleanup(signal, "CONT")
 		expectHeld(ctx)
 
+		signal(ctx, "CONT")
+		Eventually(ctx, deleteOne).Should(MatchError(ContainSubstring("the budget is shut")))
+		Expect(living(ctx)).To(HaveLen(held))
+
+		signal(ctx, "STOP")
 		kubectl(ctx, "delete", "validatingwebhookconfiguration", cluster.Release)
 		Eventually(ctx, deleteOne).Should(Succeed())
 	})
