@@ -54,7 +54,8 @@ var _ = Describe("The cluster keeps working", func() {
 		Create(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: ns, Name: "unlimited"}})
 	})
 
-	Context("with pods limited to 5 a second", Label("slow"), func() {
+	// These time the real ReplicaSet controller, so they must not share the cores with other specs.
+	Context("with pods limited to 5 a second", Serial, Label("slow"), func() {
 		pods := func(ctx context.Context, namespace string) int {
 			return len(Must(Kube.Core.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{ResourceVersion: "0"})).Items)
 		}
