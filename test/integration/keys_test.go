@@ -76,8 +76,8 @@ var _ = Describe("A budget for each value", func() {
 
 		InParallel(values, overspend)
 		Eventually(StatusOf).WithArguments(policy).Should(And(
-			HaveField("Throttled", int64(values+1)), HaveField("TopThrottled", HaveLen(10)), HaveField("Lockouts", HaveLen(256))))
-		Eventually(DegradedOf(policy)).Should(Say("The policy had as many lockouts as it can have"))
+			HaveField("Throttled", int64(values+1)), HaveField("TopThrottled", HaveLen(10)), HaveField("Lockouts", HaveLen(128)))) // the other 128 are kept for other tenants
+		Eventually(DegradedOf(policy)).Should(Say("The policy, or one namespace, had as many lockouts as it can have"))
 		Expect(series()).To(Equal(before))
 		Expect(replica.Scrape()).NotTo(ContainSubstring("endless-"))
 	})
