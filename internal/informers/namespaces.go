@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
@@ -26,6 +28,8 @@ type Namespaces struct {
 	lifetime context.Context
 
 	current atomic.Pointer[namespaceInformer]
+	// gaveUp is when a namespace was last waited for in vain.
+	gaveUp atomic.Pointer[time.Time]
 }
 
 // A namespaceInformer is a running informer, with the filter that its namespaces have been through.
@@ -61,10 +65,27 @@ func (n *Namespaces) Get(name string) *metav1.ObjectMeta {
 
 // Labels is a policy.NamespaceLabels. It never copies, so the caller must not change the map.
 func (n *Namespaces) Labels(name string) map[string]string {
-	if namespace := n.Get(name); namespace != nil {
+	if namespace := n.await(name); namespace != nil {
 		return namespace.Labels
 	}
-	return policy.BareNamespace(name) // The namespace was made a moment ago.
+	return policy.BareNamespace(name)
+}
+
+// await is Get, but gives the watch a moment, because the first write in a namespace can overtake it.
+// After a wait in vain it does not wait for a while, so a watch that has stalled slows few writes.
+func (n *Namespaces) await(name string) *metav1.ObjectMeta {
+	const patience, pause = 100 * time.Millisecond, 10 * time.Second
+	namespace := n.Get(name)
+	if gaveUp := n.gaveUp.Load(); namespace != nil || gaveUp != nil && time.Since(*gaveUp) < pause {
+		return namespace
+	}
+	if wait.PollUntilContextTimeout(context.Background(), time.Millisecond, patience, true, func(context.Context) (bool, error) {
+		namespace = n.Get(name)
+		return namespace != nil, nil
+	}) != nil {
+		n.gaveUp.Store(new(time.Now()))
+	}
+	return namespace
 }
 
 // IsTerminating reports whether a namespace is known to have been deleted.

@@ -15,7 +15,7 @@ var _ = Describe("The registration", func() {
 	var ns string
 	BeforeEach(func() { ns = NewNamespace() })
 
-	// The watch of namespaces has to be quicker than the next request, which it is not under the race detector.
+	// The watch of namespaces may be only a moment slower than the next request, so nothing else may load the cores.
 	It("has a namespace that was made just now counted from its first write", Serial, func() {
 		Running()
 		Apply("", "limit: 1, period: 1h, per: [Namespace], namespaceSelector: {matchLabels: {made-by: "+ns+"}}")
