@@ -60,7 +60,7 @@ func (c *Cluster) StoreOld(ctx context.Context, manifests ...string) error {
 			}
 			puts = append(puts, put)
 		}
-		if err := c.askEtcd("v3/kv/txn", `{"success":[`+strings.Join(puts, ",")+`]}`); err != nil {
+		if err := c.tellEtcd("v3/kv/txn", `{"success":[`+strings.Join(puts, ",")+`]}`); err != nil {
 			return err
 		}
 	}
