@@ -96,7 +96,7 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [sluice-journal]
+    resourceNames: [sluice-journal, sluice-history]
     verbs: [get, list, watch, update]
   # A replica that has stopped reporting still gets calls for as long as its pod is ready.
   - apiGroups: [""]
@@ -142,6 +142,30 @@ rules:
   - apiGroups: [sluice.dev]
     resources: [ratelimitpolicies, clusterratelimitpolicies, storageguards]
     verbs: [get, list, watch]
+---
+# Bind this across the cluster to whoever may see all figures, and change nothing.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: sluice-viewer
+  labels:
+    app.kubernetes.io/instance: sluice
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/part-of: sluice
+    app.kubernetes.io/version: 0.3.0
+rules:
+  - apiGroups: [sluice.dev]
+    resources: [ratelimitpolicies, clusterratelimitpolicies, storageguards, ratelimitgrants, ratelimitlockouts]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [sluice-history]
+    verbs: [get]
+  # A question to the running Sluice must be a write. This one can change nothing, because no pod can have such a name.
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    resourceNames: ["sluice:question"]
+    verbs: [create]
 ---
 # Bind this in a namespace to delegate its policies.
 apiVersion: rbac.authorization.k8s.io/v1

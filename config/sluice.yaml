@@ -26,6 +26,18 @@ metadata:
     app.kubernetes.io/version: 0.3.0
 type: Opaque
 ---
+# Sluice saves its history here. It is rendered empty, so that applying it again leaves that alone.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: sluice-history
+  namespace: "sluice-system"
+  labels:
+    app.kubernetes.io/instance: sluice
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/part-of: sluice
+    app.kubernetes.io/version: 0.3.0
+---
 # Each replica keeps its record here. It is rendered empty, so that applying it again leaves those alone.
 apiVersion: v1
 kind: ConfigMap

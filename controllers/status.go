@@ -97,7 +97,7 @@ func (w *statusWriter) write(ctx context.Context, object policyObject, p *policy
 	stored := object.Fields().Status
 	in := statusInputs{
 		lockouts: stored.Lockouts, report: w.Stats.Report(p.UID, &stored, w.Replicas.ID(), interval),
-		view: w.Replicas.View(), replica: w.Replicas.ID(), now: w.Clock.Now(),
+		view: w.Replicas.View(), replica: w.Replicas.ID(), installation: w.Namespace + "/" + w.Configuration, now: w.Clock.Now(),
 	}
 	if !w.Draining() {
 		in.facts = w.State.checked.Load().of(p).facts

@@ -21,7 +21,9 @@ type statusInputs struct {
 	lockouts []v1alpha1.Lockout
 	report   *stats.CountReport // nil if none is due
 	replica  string
-	now      time.Time
+	// installation is NAMESPACE/NAME.
+	installation string
+	now          time.Time
 }
 
 // wantedStatus is a pure function.
@@ -40,6 +42,7 @@ func wantedStatus(stored *v1alpha1.PolicyStatus, in *statusInputs) *v1alpha1.Pol
 	c, generation := in.view.Conditions(&facts), facts.Policy.Generation
 	if c.Ready.Reason != "" {
 		status.ObservedGeneration, status.StorageBrake = generation, facts.Policy.BrakeState()
+		status.Installation = in.installation
 		meta.SetStatusCondition(&status.Conditions, newCondition(v1alpha1.ConditionReady, c.Ready.Ready(), c.Ready, generation, in.now))
 	}
 	// Degraded waits for Ready, so that a new policy gets both in one write.

@@ -22,4 +22,10 @@ render() {
     grep -v -e '^# Source: ' -e 'app.kubernetes.io/managed-by: Helm' -e '^$'
 }
 render serviceaccount.yaml rbac.yaml user-roles.yaml >config/rbac.yaml
-render certificate.yaml checkpoint.yaml journal.yaml service.yaml priorityclass.yaml deployment.yaml webhook.yaml >config/sluice.yaml
+render certificate.yaml checkpoint.yaml history.yaml journal.yaml service.yaml priorityclass.yaml deployment.yaml webhook.yaml >config/sluice.yaml
+
+# sluice report replays logs through these, unless it is given others.
+{
+  echo "# Generated from charts/sluice-policies by make generate. Do not edit."
+  helm template sluice-policies charts/sluice-policies --kube-version 1.30.0 --set mode=Enforce --show-only=templates/policies.yaml | grep -v -e '^# Source: ' -e '^$'
+} >internal/cli/builtin/policies.yaml

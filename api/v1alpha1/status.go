@@ -67,6 +67,10 @@ type PolicyStatus struct {
 	// +optional
 	Throttled int64 `json:"throttled"`
 
+	// refused is how many of those were refused. Warn or Audit mode admitted the rest.
+	// +optional
+	Refused int64 `json:"refused"`
+
 	// topThrottled lists up to ten budgets that were over the limit most often, with
 	// the highest count first.
 	// +kubebuilder:validation:MaxItems=10
@@ -80,6 +84,12 @@ type PolicyStatus struct {
 	// +listType=atomic
 	// +optional
 	LastReports []ReportID `json:"lastReports,omitempty"`
+
+	// installation is the namespace and the name of the Sluice that wrote this status, such as
+	// sluice-system/sluice. The commands find its history by that.
+	// +kubebuilder:validation:MaxLength=320
+	// +optional
+	Installation string `json:"installation,omitempty"`
 
 	// storageBrake is set if the policy has enforceWhen. It is Engaged while etcd is
 	// over the threshold, and Standby while the policy acts as in mode Audit.
@@ -217,6 +227,10 @@ type ThrottledKey struct {
 	// count is the number of this budget's requests that were over the limit.
 	// +required
 	Count int64 `json:"count"`
+
+	// refused is how many of those were refused.
+	// +optional
+	Refused int64 `json:"refused,omitempty"`
 
 	// lastTime is when a request was last over this budget's limit.
 	// +required

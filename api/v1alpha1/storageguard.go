@@ -24,6 +24,7 @@ const StorageGuardName = "cluster"
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Used",type=string,JSONPath=`.status.used`,priority=1
 // +kubebuilder:printcolumn:name="Throttled",type=integer,JSONPath=`.status.throttled`,priority=1
+// +kubebuilder:printcolumn:name="Refused",type=integer,JSONPath=`.status.refused`,priority=1
 // +kubebuilder:printcolumn:name="Degraded",type=string,JSONPath=`.status.conditions[?(@.type=="Degraded")].status`,priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type StorageGuard struct {
@@ -119,6 +120,10 @@ type StorageGuardStatus struct {
 	// +optional
 	Throttled int64 `json:"throttled"`
 
+	// refused is how many of those were refused. Warn or Audit mode admitted the rest.
+	// +optional
+	Refused int64 `json:"refused"`
+
 	// topThrottled lists up to ten writers of those, with the highest count first.
 	// +kubebuilder:validation:MaxItems=10
 	// +listType=atomic
@@ -130,6 +135,12 @@ type StorageGuardStatus struct {
 	// +listType=atomic
 	// +optional
 	LastReports []ReportID `json:"lastReports,omitempty"`
+
+	// installation is the namespace and the name of the Sluice that wrote this status, such as
+	// sluice-system/sluice. The commands find its history by that.
+	// +kubebuilder:validation:MaxLength=320
+	// +optional
+	Installation string `json:"installation,omitempty"`
 }
 
 // StorageFigures describe etcd. Each size is a quantity, such as 1536Mi.
@@ -162,8 +173,9 @@ type StorageFigures struct {
 	// +optional
 	Growth string `json:"growth,omitempty"`
 
-	// fullTime is when that growth would reach the quota, if nothing stopped it. It is left
-	// out if that is over a year away, and in Sluice's first ten minutes.
+	// fullTime is when used would reach the quota if nothing stopped it, at the pace of the last hour
+	// or of the last ten minutes, whichever is faster. It is left out if that is over a year
+	// away, and in Sluice's first two minutes.
 	// +optional
 	FullTime *metav1.Time `json:"fullTime,omitempty"`
 

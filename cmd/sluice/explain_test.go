@@ -30,8 +30,9 @@ web       Enforce   no        spec.objectSelector   -                           
 
 	DescribeTable("says what a delete would cost in losses, as far as the object shows:", func(resource, metadata, want string) {
 		args := []string{"explain", "-f", "-", "--as", "alice", "delete", resource}
+		kinds := map[string]string{"pvc": "PersistentVolumeClaim", "deployments": "Deployment", "namespaces": "Namespace"}
 		if metadata != "" {
-			args = append(args, "--object", file("{apiVersion: v1, kind: Thing, metadata: {name: a, "+metadata+"}}"))
+			args = append(args, "--object", file("{apiVersion: v1, kind: "+kinds[resource]+", metadata: {name: a, "+metadata+"}}"))
 		}
 		Expect(run(clusterPolicy("losses", "unit: Losses, limit: 350, period: 1h"), args...)).To(And(ContainSubstring("350 Losses per 1h"), ContainSubstring("losses: "+want)))
 	},
@@ -99,7 +100,7 @@ var _ = Describe("explain --object", func() {
 	})
 
 	It("warns of an object that is not of the resource's kind", func() {
-		Expect(explain("{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}}")).To(ContainSubstring(`has a "Deployment", but secrets are of kind Secret`))
+		Expect(explain("{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}}")).Error().To(MatchError(ContainSubstring(`has a "Deployment", but secrets are of kind Secret`)))
 		Expect(explain(secret)).NotTo(ContainSubstring("of kind"))
 	})
 

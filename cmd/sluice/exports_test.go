@@ -56,7 +56,7 @@ var _ = Describe("An export", func() {
 	DescribeTable("is read as it comes", func(log string) {
 		Expect(simulate("", log)).To(And(
 			ContainSubstring("From 2030-01-01T00:00:00Z to 2030-01-01T00:00:04Z."), ContainSubstring("requests 5, refused 2"), ContainSubstring(" ci in namespace a\n")))
-		Expect(run(gzipped(log), "recommend", "-f", file(clusterPolicy("p", "limit: 3, period: 1h")))).To(ContainSubstring("limit: 10\n"))
+		Expect(run(gzipped(log), "recommend", "-f", file(clusterPolicy("p", "limit: 3, period: 1h")))).To(ContainSubstring("burst: 10\n"))
 	},
 		Entry("with a warehouse's times", export("", fmt.Sprintf(plain, `"SPACED"`), "\n", "")),
 		Entry("with BigQuery's times", export("", fmt.Sprintf(plain, `"SPACED UTC"`), "\n", "")),

@@ -21,17 +21,31 @@ func burst(second, count int, user string, replacements ...string) string {
 	return log.String()
 }
 
+// steady returns so many creates by a user in each of some minutes.
+func steady(minutes, each int, user string, replacements ...string) string {
+	var log strings.Builder
+	for minute := range minutes {
+		log.WriteString(burst(60*minute, each, user, replacements...))
+	}
+	return log.String()
+}
+
+// updateOf makes an event that of an update to one object.
+func updateOf(name string) []string {
+	return []string{`"verb":"create"`, `"verb":"patch"`, `"code":201`, `"code":200`, `"resource":"pods"`, `"resource":"pods","name":"` + name + `"`}
+}
+
 // A recommendation is what recommend prints for one policy.
 type recommendation struct {
 	Spec           v1alpha1.PolicySpec
 	Text, Warnings string
 }
 
-// recommendFor also checks that the result is valid, and that it would have refused nothing in the log.
-func recommendFor(policy, log string, args ...string) recommendation {
+// recommendationOf also checks that the result is valid.
+func recommendationOf(policy, logFile string, args ...string) recommendation {
 	GinkgoHelper()
 	var stdout, stderr bytes.Buffer
-	root := newRoot("sluice", append([]string{"recommend", "-f", file(policy), file(log)}, args...))
+	root := newRoot("sluice", append([]string{"recommend", "-f", file(policy), logFile}, args...))
 	root.SetOut(&stdout)
 	root.SetErr(&stderr)
 	Expect(root.Execute()).To(Succeed())
@@ -40,10 +54,17 @@ func recommendFor(policy, log string, args ...string) recommendation {
 	var printed v1alpha1.ClusterRateLimitPolicy
 	_, document, _ := strings.Cut(stdout.String(), "\n---\n")
 	Expect(yaml.UnmarshalStrict([]byte(document), &printed)).To(Succeed())
-	if printed.Spec.Limit > 0 && printed.Spec.EnforceWhen == nil {
-		Expect(run(stdout.String(), "simulate", "-f", "-", file(log))).To(ContainSubstring(", refused 0,"))
-	}
 	return recommendation{printed.Spec, stdout.String(), stderr.String()}
+}
+
+// recommendFor also checks that the result would have refused nothing in a log with no loop or flood.
+func recommendFor(policy, log string, args ...string) recommendation {
+	GinkgoHelper()
+	r := recommendationOf(policy, file(log), args...)
+	if r.Spec.Limit > 0 && r.Spec.EnforceWhen == nil && !strings.Contains(r.Warnings, "make no room") {
+		Expect(run(r.Text, "simulate", "-f", "-", "--fail-if-refused", file(log))).To(ContainSubstring(", refused 0,"))
+	}
+	return r
 }
 
 var _ = Describe("recommend", func() {
@@ -52,12 +73,12 @@ var _ = Describe("recommend", func() {
 	policy := func(spec string) string { return clusterPolicy("p", "period: 1m, "+spec) }
 	inNamespace := func(name string) []string { return []string{`"namespace":"a"`, `"namespace":"` + name + `"`} }
 
-	It("sets the limit from the peak, and gives a heavy writer an override", func() {
-		r := recommendFor(policy("limit: 5, mode: Audit"), ordinary+burst(200, 101, runner))
-		Expect(r.Text).To(Equal(`# These limits are from the peaks in 48h of audit logs. The headroom is 2 times the peak, rounded up.
+	It("lowers the limit to the peak, and gives a heavy writer an override", func() {
+		r := recommendFor(policy("limit: 500, mode: Audit"), ordinary+burst(200, 101, runner))
+		Expect(r.Text).To(Equal(`# These limits are from 48h of audit logs. The headroom is 2 times the need, rounded up.
 ---
-# The limit is 24, and was 5: bob in namespace a peaked at 12 in one 1m.
-# The override ci-runner is new, with 210: system:serviceaccount:ci:runner in namespace a peaked at 101 in one 1m.
+# The limit is 24, and was 500: bob in namespace a peaked at 12 in one 1m.
+# The override ci-runner is new: system:serviceaccount:ci:runner in namespace a peaked at 101 in one 1m.
 apiVersion: sluice.dev/v1alpha1
 kind: ClusterRateLimitPolicy
 metadata:
@@ -87,7 +108,7 @@ spec:
 	DescribeTable("gives a limit", func(spec string, want int, args ...string) {
 		Expect(recommendFor(policy(spec), ordinary, args...).Spec.Limit).To(BeEquivalentTo(want))
 	},
-		Entry("with the headroom that is asked for", "limit: 5", 18, "--headroom=1.5"),
+		Entry("with the headroom that is asked for", "limit: 500", 18, "--headroom=1.5"),
 		Entry("that is lower", "limit: 500", 24),
 		Entry("that is no lower with --raise-only", "limit: 500", 500, "--raise-only"),
 		Entry("that is no lower before a lockout", "limit: 500, lockout: 1h", 500),
@@ -95,30 +116,67 @@ spec:
 		Entry("that is unchanged for a ban", "limit: 0, subjects: [{kind: User, name: bob}]", 0),
 		Entry("that is unchanged for a brake", "limit: 1, enforceWhen: {storageAbove: 1Gi}", 1),
 		Entry("that is unchanged if nothing matched", "limit: 7, resourceRules: [{resources: [secrets]}]", 7),
-		Entry("with a burst that holds the peak", "limit: 5, burst: 2", 24),
+		Entry("that is higher under an algorithm with no burst", "limit: 5, algorithm: FixedWindow", 24),
 	)
 
-	DescribeTable("with --raise-only, changes no more than the peaks need", func(spec string, limit, burst int) {
+	DescribeTable("with --raise-only, changes no more than everybody's bursts need", func(spec string, limit, burst int) {
 		r := recommendFor(policy(spec), ordinary, "--raise-only")
-		Expect([]int{int(r.Spec.Limit), int(*r.Spec.Burst)}).To(Equal([]int{limit, burst}))
+		Expect([]int{int(r.Spec.Limit), int(*r.Spec.Burst), len(r.Spec.Overrides)}).To(Equal([]int{limit, burst, 0}))
 	},
 		Entry("of a guard whose burst is below its limit", "limit: 60, burst: 30", 60, 30),
-		Entry("or has too little room", "limit: 60, burst: 20", 60, 24),
+		Entry("or has too little room", "limit: 60, burst: 13", 60, 24),
 		Entry("of a rate whose burst has carried the peak", "limit: 5, burst: 100", 5, 100),
-		Entry("or has not", "limit: 5, burst: 11", 24, 24),
+		Entry("or has not", "limit: 5, burst: 11", 5, 24),
+		Entry("or was not set", "limit: 5", 5, 24),
 	)
 
-	It("keeps an override that is a ban, and sets the others from their own peaks", func() {
-		Expect(recommendFor(policy("limit: 5, overrides: [{name: ban, limit: 0, subjects: [{kind: User, name: x}]}, {name: bob, limit: 1, subjects: [{kind: User, name: bob}]}]"), ordinary).Spec).
-			To(And(HaveField("Limit", int32(20)), HaveField("Overrides", HaveExactElements(HaveField("Limit", int32(0)), HaveField("Limit", int32(24))))))
+	It("gives an account that makes 2,500 creates once a larger burst, and the same rate", func() {
+		r := recommendFor(policy("limit: 300, burst: 2000, per: [User]"), ordinary+burst(200, 2500, runner), "--raise-only")
+		Expect(r.Spec).To(And(HaveField("Limit", int32(300)), HaveField("Burst", HaveValue(Equal(int32(2000)))),
+			HaveField("Overrides", HaveExactElements(And(HaveField("Limit", int32(300)), HaveField("Burst", HaveValue(Equal(int32(5000)))))))))
+		Expect(r.Text).To(ContainSubstring("# Went over the limit: " + runner + ".\n"))
+	})
+
+	It("gives a writer that is steadily faster a higher rate", func() {
+		r := recommendFor(policy("limit: 30, burst: 100"), ordinary+steady(20, 50, runner), "--raise-only")
+		Expect(r.Spec).To(And(HaveField("Limit", int32(30)), HaveField("Overrides", HaveExactElements(HaveField("Limit", int32(100))))))
+	})
+
+	It("gives the one janitor that deletes an override, and leaves everybody's burst alone", func() {
+		deletes := burst(200, 400, "janitor", `"verb":"create"`, `"verb":"delete"`)
+		r := recommendFor(policy("limit: 10, burst: 30, lockout: UntilReset, resourceRules: [{resources: [pods], operations: [DELETE]}]"), ordinary+deletes)
+		Expect(r.Spec).To(And(HaveField("Burst", HaveValue(Equal(int32(30)))), HaveField("Overrides", HaveExactElements(HaveField("Name", "janitor")))))
+	})
+
+	It("names an operator that patches one object 550 times in 10 s as a loop, and makes no room for it", func() {
+		log := ordinary
+		for second := range 10 {
+			log += burst(200+second, 55, "operator", updateOf("web")...)
+		}
+		r := recommendFor(policy("limit: 120, burst: 300, per: [User, Object], resourceRules: [{resources: ['*/*'], operations: [UPDATE]}]"), log, "--raise-only")
+		Expect(r.Spec).To(And(HaveField("Limit", int32(120)), HaveField("Burst", HaveValue(Equal(int32(300)))), HaveField("Overrides", BeEmpty())))
+		Expect(r.Warnings).To(ContainSubstring("operator on pods/web in namespace a peaked at 550 in one 1m. That is a loop"))
+	})
+
+	It("names a flood, and makes no room for it", func() {
+		r := recommendFor(policy("limit: 30"), ordinary+steady(11, 700, runner), "--raise-only")
+		Expect(r.Spec).To(And(HaveField("Limit", int32(30)), HaveField("Burst", BeNil()), HaveField("Overrides", BeEmpty())))
+		Expect(r.Warnings).To(ContainSubstring(runner + " in namespace a peaked at 700 in one 1m, and kept on. That is a flood"))
+	})
+
+	It("keeps an override that is a ban, and sets the others from their own writers", func() {
+		Expect(recommendFor(policy("limit: 500, overrides: [{name: ban, limit: 0, subjects: [{kind: User, name: x}]}, {name: bob, limit: 1, subjects: [{kind: User, name: bob}]}]"), ordinary).Spec).
+			To(And(HaveField("Limit", int32(20)), HaveField("Overrides", HaveExactElements(HaveField("Limit", int32(0)), HaveField("Burst", HaveValue(Equal(int32(24))))))))
 	})
 
 	It("works in the unit of a policy in bytes, and does not go by a log without sizes", func() {
-		large := burst(0, 30, "ann", `"level"`, `"responseObject":{"kind":"Pod","data":"`+strings.Repeat("x", 100_000)+`"},"level"`)
+		sized := []string{`"level"`, `"responseObject":{"kind":"Pod","data":"` + strings.Repeat("x", 100_000) + `"},"level"`}
+		large := burst(0, 30, "ann", sized...) + burst(twoDays, 1, "ann", sized...)
 		Expect(recommendFor(policy("limit: 50, unit: MiB"), large).Spec.Limit).To(BeEquivalentTo(6))
-		Expect(recommendFor(policy("limit: 50, unit: KiB"), large).Spec.Limit).To(BeEquivalentTo(5900))
+		Expect(recommendFor(policy("limit: 50000, unit: KiB"), large).Spec.Limit).To(BeEquivalentTo(5900))
 		Expect(recommendFor(policy("limit: 50, unit: MiB"), large+ordinary)).To(And(HaveField("Spec.Limit", int32(50)), HaveField("Warnings", ContainSubstring("does not have their size"))))
-		Expect(recommendFor(policy("limit: 50, unit: MiB"), large, "--headroom=1000")).To(And(HaveField("Spec.Limit", int32(976)), HaveField("Warnings", ContainSubstring("Shorten the period"))))
+		Expect(recommendFor(policy("limit: 50, unit: MiB"), large, "--headroom=1000")).To(And(
+			HaveField("Spec.Overrides", HaveExactElements(HaveField("Burst", HaveValue(Equal(int32(976)))))), HaveField("Warnings", ContainSubstring("Shorten the period"))))
 	})
 
 	It("gives a workload controller its override in one namespace only", func() {
@@ -129,12 +187,12 @@ spec:
 
 	It("gives a heavy tenant an override by its label", func() {
 		tenant := "---\n{apiVersion: v1, kind: Namespace, metadata: {name: shop, labels: {tenant: acme}}}"
-		Expect(run(ordinary+burst(9, 90, "dee", inNamespace("shop")...), "recommend", "-f", file(policy(`limit: 5, per: ["NamespaceLabel:tenant"]`)+tenant))).
-			To(MatchRegexp(`limit: 180\n +name: acme\n +namespaceSelector:\n +matchLabels:\n +tenant: acme\n`))
+		Expect(run(ordinary+burst(9, 90, "dee", inNamespace("shop")...), "recommend", "-f", file(policy(`limit: 50, per: ["NamespaceLabel:tenant"]`)+tenant))).
+			To(MatchRegexp(`burst: 180\n +limit: 50\n +name: acme\n +namespaceSelector:\n +matchLabels:\n +tenant: acme\n`))
 	})
 
 	DescribeTable("makes no override for a name that could stand for more", func(name string) {
-		r := recommendFor(policy("limit: 5"), ordinary+burst(9, 90, "heavy", `"heavy"`, name))
+		r := recommendFor(policy("limit: 500"), ordinary+burst(9, 90, "heavy", `"heavy"`, name))
 		Expect(r.Spec).To(And(HaveField("Limit", int32(180)), HaveField("Overrides", BeEmpty())))
 		Expect(r.Text).NotTo(ContainSubstring("\x1b"))
 	},
@@ -142,17 +200,24 @@ spec:
 		Entry("one that would act on a terminal and end a comment", `"a\u001b[2J\nkind: Pod"`),
 	)
 
-	It("warns of too short a log, and of a flood", func() {
-		Expect(recommendFor(policy("limit: 5"), burst(0, 3, "ann")+burst(90, 700, "bob")).Warnings).
-			To(And(ContainSubstring("only 1m30s, which is too little"), ContainSubstring("700 in one 1m by bob in namespace a looks like a flood")))
+	managed := func(spec string) string {
+		return strings.Replace(policy(spec), "name: p", "name: p, annotations: {sluice.dev/values-key: policies.creates}", 1)
+	}
+
+	It("says when it has seen too little, lowers nothing then, and still gives the advice that it has", func() {
+		short := burst(0, 3, "ann") + burst(90, 700, "bob")
+		Expect(recommendFor(policy("limit: 50"), short)).To(And(HaveField("Warnings", ContainSubstring("only 1m30s, which is too little")),
+			HaveField("Text", ContainSubstring("Went over the limit: bob")), HaveField("Spec.Limit", int32(50)), HaveField("Spec.Overrides", HaveLen(1))))
+		Expect(run(short, "recommend", "--helm-values", "-f", file(managed("limit: 5000")))).
+			To(And(ContainSubstring("too little was seen to say that the present ones fit"), Not(ContainSubstring("No value needs to change"))))
 	})
 
 	It("says which values to set for a policy that Helm manages", func() {
-		managed := strings.Replace(policy("limit: 5, burst: 100"), "name: p", "name: p, annotations: {sluice.dev/values-key: policies.creates}", 1)
+		managed := managed("limit: 500, burst: 100")
 		Expect(recommendFor(managed, ordinary).Text).To(And(
 			ContainSubstring("sluice.dev/values-key: policies.creates"), HaveSuffix("# policies:\n#   creates:\n#     burst: 100\n#     limit: 24\n")))
 		Expect(run(ordinary, "recommend", "--helm-values", "-f", file(managed))).
-			To(HaveSuffix("# p:\n# The limit is 24, and was 5: bob in namespace a peaked at 12 in one 1m.\npolicies:\n  creates:\n    burst: 100\n    limit: 24\n"))
+			To(HaveSuffix("# p:\n# The limit is 24, and was 500: bob in namespace a peaked at 12 in one 1m.\npolicies:\n  creates:\n    burst: 100\n    limit: 24\n"))
 		Expect(run(ordinary, "recommend", "--helm-values", "--raise-only", "-f", file(managed))).To(HaveSuffix("# No value needs to change.\n{}\n"))
 	})
 

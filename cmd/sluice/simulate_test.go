@@ -46,6 +46,11 @@ ClusterRateLimitPolicy p (FixedWindow, 2 per 1m): requests 9, refused 3, peak 4 
 
 Note: A refused client retries, slows down or gives up. The log shows only what it did at the time.
 `
+	It("fails with --fail-if-refused, after it has printed its report", func() {
+		output, err := run(clean, "simulate", "--fail-if-refused", "-f", file(clusterPolicy("p", "algorithm: FixedWindow, limit: 2, period: 1m, per: [User], mode: Audit")))
+		Expect(err).To(MatchError("writes would be refused: 3 by p"))
+		Expect(output).To(Equal(want))
+	})
 	simulateWith := func(spec, stdin string, args ...string) (string, error) {
 		return run(stdin, append([]string{"simulate", "-f", file(clusterPolicy("p", spec))}, args...)...)
 	}
@@ -187,7 +192,7 @@ Note: A refused client retries, slows down or gives up. The log shows only what 
 		}
 		Expect(simulate(log.String())).To(And(ContainSubstring("peak 80 (360 with retries) in one 1m"), ContainSubstring("when the log was taken: 280.")))
 		Expect(simulate(log.String(), "-o", "json")).To(And(ContainSubstring(`"peak": 360`), ContainSubstring(`"distinctPeak": 80`)))
-		Expect(run(log.String(), "recommend", "-f", file(clusterPolicy("p", "limit: 10, period: 1m")))).To(ContainSubstring("limit: 160\n"))
+		Expect(run(log.String(), "recommend", "-f", file(clusterPolicy("p", "limit: 10, period: 1m")))).To(ContainSubstring("burst: 160\n"))
 	},
 		Entry("of named objects", func(write int) string { return fmt.Sprintf(`%s,"name":"p%d"`, pods, write) }),
 		Entry("of generated names", func(int) string { return pods }),

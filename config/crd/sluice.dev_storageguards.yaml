@@ -48,6 +48,10 @@ spec:
       name: Throttled
       priority: 1
       type: integer
+    - jsonPath: .status.refused
+      name: Refused
+      priority: 1
+      type: integer
     - jsonPath: .status.conditions[?(@.type=="Degraded")].status
       name: Degraded
       priority: 1
@@ -235,8 +239,9 @@ spec:
                 x-kubernetes-list-type: map
               fullTime:
                 description: |-
-                  fullTime is when that growth would reach the quota, if nothing stopped it. It is left
-                  out if that is over a year away, and in Sluice's first ten minutes.
+                  fullTime is when used would reach the quota if nothing stopped it, at the pace of the last hour
+                  or of the last ten minutes, whichever is faster. It is left out if that is over a year
+                  away, and in Sluice's first two minutes.
                 format: date-time
                 type: string
               growingResources:
@@ -271,6 +276,12 @@ spec:
               growth:
                 description: growth is that of used within the last hour, or since
                   Sluice started if that is less.
+                type: string
+              installation:
+                description: |-
+                  installation is the namespace and the name of the Sluice that wrote this status, such as
+                  sluice-system/sluice. The commands find its history by that.
+                maxLength: 320
                 type: string
               largestResources:
                 description: largestResources lists up to five resources, with the
@@ -349,6 +360,11 @@ spec:
                   out while the size is not known.
                 format: date-time
                 type: string
+              refused:
+                description: refused is how many of those were refused. Warn or Audit
+                  mode admitted the rest.
+                format: int64
+                type: integer
               size:
                 description: size is that of the file of etcd's largest member.
                 type: string
@@ -394,6 +410,10 @@ spec:
                         budget is under, if any.
                       maxLength: 260
                       type: string
+                    refused:
+                      description: refused is how many of those were refused.
+                      format: int64
+                      type: integer
                     resource:
                       description: |-
                         resource is the resource that was written to. For a budget per Owner, it is

@@ -25,6 +25,7 @@ spec:
   ignoreDifferences:
     - {group: admissionregistration.k8s.io, kind: ValidatingWebhookConfiguration, managedFieldsManagers: [sluice]}
     - {kind: Secret, namespace: sluice-system, jsonPointers: [/data]}
+    - {kind: ConfigMap, namespace: sluice-system, managedFieldsManagers: [sluice]}
 ---
 apiVersion: argoproj.io/v1alpha1
 kind: Application

@@ -26,6 +26,8 @@ type Charge struct {
 	// LockedOut marks a budget under a lockout, whose Verdict then has the time left.
 	// TooManyLockouts marks one that would be under a lockout, but the policy has too many already.
 	LockedOut, TooManyLockouts bool
+	// BeganLockout marks the write that went over the limit.
+	BeganLockout bool
 
 	storage *storageguard.Verdict // set for the storage guard, which has a charge only if it is throttled
 	write   *policy.Write         // set for a charge that is throttled, for the message
@@ -185,6 +187,7 @@ func (d *Decider) lockOutIfOver(c *Charge, maxHold time.Duration) {
 		var l *lockout.Lockout
 		l, c.TooManyLockouts = d.Lockouts.Begin(&c.Match, c.write)
 		c.setLockout(l, c.write)
+		c.BeganLockout = c.LockedOut
 	}
 }
 

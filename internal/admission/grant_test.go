@@ -32,7 +32,7 @@ var _ = Describe("A grant", func() {
 		r.clock.Step(time.Second)
 		r.edit(spec, older, r.grant("newer", "limit: 2, "+forAlice))
 		Expect(r.within(60, alice)).To(Equal(50))
-		Expect(r.message(alice)).To(ContainSubstring("is over 10 per 1h (grant older)"))
+		Expect(r.message(alice)).To(ContainSubstring("is over 10 per 1h with a burst of 50 (grant older)"))
 	})
 
 	DescribeTable("that names no policy", func(namespace, spec string, admitted int) {

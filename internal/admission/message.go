@@ -43,6 +43,8 @@ func (c *Charge) isTooCostly() bool {
 func (c *Charge) cause() string {
 	who := c.Budget.Describe(c.Policy)
 	switch {
+	case c.Policy.IsFreeze && c.isBan():
+		return who + " is frozen"
 	case !c.Policy.InLosses():
 		return who + " is over " + c.Rate()
 	case c.Price.Unknown && !c.LockedOut:
@@ -70,6 +72,8 @@ func (c *Charge) advice() string {
 		return "the budget is shut until an operator reopens it"
 	case c.LockedOut && wait != limiter.Never:
 		return "the budget is shut, so retry in " + display.Duration(pacing.WholeSeconds(wait))
+	case wait == limiter.Never && c.isBan() && p.Spec.ExpiresAt != nil && p.IsFreeze:
+		return "the freeze ends at " + p.Spec.ExpiresAt.UTC().Format(time.RFC3339)
 	case wait == limiter.Never && c.isBan() && p.Spec.ExpiresAt != nil:
 		return "the policy ends at " + p.Spec.ExpiresAt.UTC().Format(time.RFC3339)
 	case wait == limiter.Never && !c.isBan() && p.InBytes():

@@ -81,6 +81,16 @@ func effectOf(guard *policy.Policy, table *exemption.Table, w *policy.Write, rea
 	return e, true
 }
 
+// Footprint returns how many bytes a write stores, and by how many that makes the objects grow. It
+// counts nothing for a write that does not show its object, such as one to scale.
+func Footprint(w *policy.Write) (stored, added int) {
+	var e storageguard.Write
+	if w.Unchanged || !measure(w, &e) {
+		return 0, 0
+	}
+	return e.Stored, e.Stored - e.Replaced
+}
+
 // measure sets the sizes of an effect, and reports false if the write stores nothing that it could store again.
 func measure(w *policy.Write, e *storageguard.Write) bool {
 	object, old := w.Object, w.OldObject

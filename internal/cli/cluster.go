@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
@@ -25,10 +26,15 @@ import (
 	"sluice.dev/sluice/internal/policy/rawpolicy"
 )
 
+// ErrNotInstalled means that the cluster lacks Sluice's CRDs.
+var ErrNotInstalled = errors.New("the cluster has no policy CRDs: install Sluice, or choose another --context")
+
 // Cluster is kubectl's flags for choosing a cluster and a namespace.
 type Cluster struct {
 	*genericclioptions.ConfigFlags
 	AllNamespaces bool
+
+	client client.Client
 }
 
 // NewCluster returns the flags with their defaults.
@@ -69,18 +75,22 @@ func (c *Cluster) CurrentNamespace() (namespace string, explicit bool, err error
 	return c.ToRawKubeConfigLoader().Namespace()
 }
 
-// Connect returns a client.
+// Connect returns the same client each time.
 func (c *Cluster) Connect() (client.Client, error) {
+	if c.client != nil {
+		return c.client, nil
+	}
 	config, err := c.ToRESTConfig()
 	if err != nil {
 		return nil, err
 	}
-	config.WarningHandler = rest.NoWarnings{}
+	config.WarningHandler, config.QPS = rest.NoWarnings{}, -1
 	scheme := runtime.NewScheme()
 	if err := errors.Join(clientscheme.AddToScheme(scheme), rawpolicy.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
-	return client.New(config, client.Options{Scheme: scheme})
+	c.client, err = client.New(config, client.Options{Scheme: scheme})
+	return c.client, err
 }
 
 // A Stored is a policy that was read from the cluster, with its status.
@@ -95,18 +105,18 @@ func (c *Cluster) Policies(ctx context.Context, reader client.Reader, namespace 
 	var cluster rawpolicy.ClusterRateLimitPolicyList
 	switch err := reader.List(ctx, &cluster); {
 	case meta.IsNoMatchError(err):
-		return nil, errors.New("the cluster has no policy CRDs: install Sluice, or choose another --context")
+		return nil, ErrNotInstalled
 	case apierrors.IsForbidden(err):
 		warn("cluster policies are left out: " + err.Error())
 	case err != nil:
 		return nil, err
 	}
-	grants, err := listGrants(ctx, reader)
+	grants, err := ListGrants(ctx, reader)
 	if err != nil {
 		return nil, err
 	}
 	for i := range cluster.Items {
-		policies = append(policies, storedOf(&cluster.Items[i].Object, grants))
+		policies = append(policies, StoredOf(&cluster.Items[i].Object, grants))
 	}
 
 	if c.AllNamespaces {
@@ -117,7 +127,7 @@ func (c *Cluster) Policies(ctx context.Context, reader client.Reader, namespace 
 		return nil, err
 	}
 	for i := range namespaced.Items {
-		policies = append(policies, storedOf(&namespaced.Items[i].Object, grants))
+		policies = append(policies, StoredOf(&namespaced.Items[i].Object, grants))
 	}
 	return policies, nil
 }
@@ -139,6 +149,12 @@ func ReadGuard(ctx context.Context, reader client.Reader) (*StoredGuard, error) 
 	return &StoredGuard{Stored{policy.CompileGuard(&object.ObjectMeta, object.Spec), &object.Status}, object.Storage}, nil
 }
 
+// BytesOf reads a size in the guard's status. One that cannot be read is zero.
+func BytesOf(quantity string) int64 {
+	parsed, _ := resource.ParseQuantity(quantity)
+	return parsed.Value()
+}
+
 // Describe says in a sentence what the guard last reported.
 func (g *StoredGuard) Describe() string {
 	f := &g.Figures
@@ -152,8 +168,8 @@ func (g *StoredGuard) Describe() string {
 		f.State, g.Mode, f.Used, f.Quota, duration.HumanDuration(max(0, time.Since(f.ReadTime.Time)))))
 }
 
-// listGrants returns none to a user who may not read them, as most tenants may not.
-func listGrants(ctx context.Context, reader client.Reader) (grants []*policy.Grant, err error) {
+// ListGrants returns none to a user who may not read them, as most tenants may not.
+func ListGrants(ctx context.Context, reader client.Reader) (grants []*policy.Grant, err error) {
 	var list rawpolicy.RateLimitGrantList
 	if err := reader.List(ctx, &list); err != nil && !meta.IsNoMatchError(err) && !apierrors.IsForbidden(err) {
 		return nil, err
@@ -165,7 +181,8 @@ func listGrants(ctx context.Context, reader client.Reader) (grants []*policy.Gra
 	return grants, nil
 }
 
-func storedOf(object *rawpolicy.Object, grants []*policy.Grant) Stored {
+// StoredOf compiles a policy, as the running Sluice has it under some grants.
+func StoredOf(object *rawpolicy.Object, grants []*policy.Grant) Stored {
 	p := policy.Compile(&object.ObjectMeta, object.Spec)
 	return Stored{p.WithState(policy.RuntimeState{
 		Standby: p.StorageAbove > 0 && object.Status.StorageBrake != v1alpha1.BrakeEngaged, Grants: policy.GrantsOn(p, grants),

@@ -4,19 +4,46 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/pflag"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"sluice.dev/sluice/internal/admission/decisionflags"
 	"sluice.dev/sluice/internal/exemption"
+	"sluice.dev/sluice/internal/policy/rawpolicy"
 )
 
 var errNotRegistered = errors.New("the webhook configuration of Sluice is not in the cluster, so no policy is enforced")
+
+// Installation returns the namespace and the name of the installed Sluice, as the status of a policy has them.
+// The webhook configuration has them too, but is gone after an emergency stop, and holds a secret.
+// If no status that the user may read has them, they are those that the docs use.
+func (c *Cluster) Installation(ctx context.Context) (client.ObjectKey, error) {
+	const few = 10
+	found := client.ObjectKey{Namespace: "sluice-system", Name: "sluice"}
+	reader, err := c.Connect()
+	if err != nil {
+		return found, err
+	}
+	for _, list := range []client.ObjectList{&rawpolicy.StorageGuardList{}, &rawpolicy.ClusterRateLimitPolicyList{}, &rawpolicy.RateLimitPolicyList{}} {
+		if err := reader.List(ctx, list, client.Limit(few)); err != nil && !apierrors.IsForbidden(err) && !meta.IsNoMatchError(err) {
+			return found, err
+		}
+		items, _ := meta.ExtractList(list) // this cannot fail on a list
+		for _, item := range items {
+			if namespace, name, ok := strings.Cut(item.(rawpolicy.Policy).Fields().Status.Installation, "/"); ok {
+				return client.ObjectKey{Namespace: namespace, Name: name}, nil
+			}
+		}
+	}
+	return found, nil
+}
 
 // ReadServerFlags sets each decision flag that the user did not give to the value
 // that the installed Sluice runs with. If the user may not read that, it only warns.

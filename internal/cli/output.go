@@ -92,6 +92,13 @@ func (t *Table) Line(parts ...string) {
 	fmt.Fprintln(t.writer, display.Lines(strings.Join(parts, " ")))
 }
 
+// Lines writes lines that are laid out already.
+func (t *Table) Lines(lines []string) {
+	for _, line := range lines {
+		t.Line(line)
+	}
+}
+
 // Row writes cells, with a dash for each that is empty. Text that a client
 // chose must have been through display.Name.
 func (t *Table) Row(cells ...string) {

@@ -8,6 +8,9 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
 )
 
 // MaxName is the length in bytes past which a name is cut short.
@@ -76,6 +79,30 @@ func Duration(d time.Duration) string {
 		text = strings.TrimSuffix(text, "0m")
 	}
 	return text
+}
+
+// Count words a number, such as 12,345.
+func Count(n int64) string { return message.NewPrinter(language.English).Sprint(n) }
+
+// CountOf words a number of things, such as "1 write" or "2 writes".
+func CountOf(n int64, one, several string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return Count(n) + " " + several
+}
+
+// Size is Bytes for any size: it also words none, a loss, and GiB.
+func Size(size int64) string {
+	switch {
+	case size < 0:
+		return "-" + Size(-size)
+	case size == 0:
+		return "0"
+	case size >= 10<<30:
+		return Count((size+1<<29)>>30) + " GiB"
+	}
+	return Bytes(size)
 }
 
 // Bytes words a size, such as 900 KiB, 1.5 MiB or 2048 MiB.

@@ -1,12 +1,15 @@
 package live
 
 import (
+	"cmp"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/display"
+	"sluice.dev/sluice/internal/history"
 )
 
 // Usage is an answer, or one page of it.
@@ -19,6 +22,12 @@ type Usage struct {
 	Caveat  string   `json:"caveat,omitempty"`
 	Budgets []Budget `json:"budgets"`
 
+	// Traffic answers a question about Flows, and History one about Demands or what is Unsaved.
+	Traffic *Traffic         `json:"traffic,omitempty"`
+	History *history.History `json:"history,omitempty"`
+	// HistoryProblem says in a sentence why the history is not being saved, if it is not.
+	HistoryProblem string `json:"historyProblem,omitempty"`
+
 	// Seen answers a question about a Writer.
 	Seen bool `json:"seen,omitempty"`
 
@@ -28,6 +37,42 @@ type Usage struct {
 	Refusal string `json:"refusal,omitempty"`
 	// Busy marks a Refusal after which the client should wait a moment, and ask again.
 	Busy bool `json:"busy,omitempty"`
+}
+
+// Add adds the next page, which another replica may have answered.
+func (u *Usage) Add(page *Usage) {
+	u.Budgets, u.Omitted, u.Caveat = append(u.Budgets, page.Budgets...), max(u.Omitted, page.Omitted), cmp.Or(u.Caveat, page.Caveat)
+	if page.Since.After(u.Since) {
+		u.Since = page.Since
+	}
+	if u.History != nil && page.History != nil {
+		u.History.Demands = append(u.History.Demands, page.History.Demands...)
+	}
+	if u.Traffic != nil && page.Traffic != nil {
+		for _, f := range page.Traffic.Flows {
+			if !slices.ContainsFunc(u.Traffic.Flows, func(listed history.Flow) bool { return listed.Key == f.Key }) {
+				u.Traffic.Flows = append(u.Traffic.Flows, f)
+			}
+		}
+	}
+}
+
+// Notes returns the sentences that say what is wrong with the figures.
+func (u *Usage) Notes() []string {
+	return slices.DeleteFunc([]string{u.Caveat, u.HistoryProblem}, func(note string) bool { return note == "" })
+}
+
+// Traffic is the writes of about the last hour.
+type Traffic struct {
+	// WatchedSeconds is for how much of that time Sluice has counted, and Until is when that ended.
+	WatchedSeconds int       `json:"watchedSeconds"`
+	Until          time.Time `json:"until,omitzero"`
+	// Flows has the heaviest first. Count and Total include those that are left out.
+	Flows []history.Flow `json:"flows"`
+	Count int            `json:"count"`
+	Total history.Counts `json:"total"`
+	// MayLack is set if a namespace was asked about, and some writes have lost the name of theirs.
+	MayLack bool `json:"mayLack,omitempty"`
 }
 
 // A Budget is one budget of one policy. Its amounts are in requests or losses, or in KiB if InBytes.
@@ -60,6 +105,9 @@ type Budget struct {
 
 	// DependsOnContent marks a policy that matches a Write only if its conditions hold.
 	DependsOnContent bool `json:"dependsOnContent,omitempty"`
+	// Hidden marks a budget that the client has named by a label, and that may be another tenant's.
+	// What is left of it is then left out.
+	Hidden bool `json:"hidden,omitempty"`
 	// Spans marks a budget that other namespaces share, for a client who may see only its
 	// own. The figures below are then left out.
 	Spans bool `json:"spans,omitempty"`

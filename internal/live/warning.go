@@ -19,18 +19,19 @@ const (
 	maxPageBytes = 1 << 20
 )
 
-// Pack returns as many of a page's budgets as fit in one warning. The cursor of
-// each budget is the Next of a page that ends with it.
-func Pack(page Usage, cursors []string) string {
+// Pack returns as many of some rows as fit in one warning. It calls pageOf for a page with only so many.
+func Pack(rows int, pageOf func(rows int) *Usage) string {
 	for {
-		warning := pack(&page)
-		if len(warning) <= maxWarning || len(page.Budgets) <= 1 {
+		warning := pack(pageOf(rows))
+		if len(warning) <= maxWarning || rows <= 1 {
 			return warning
 		}
-		fit := max(1, len(page.Budgets)*maxWarning/len(warning)*9/10)
-		page.Budgets, page.Next = page.Budgets[:fit], cursors[fit-1]
+		rows = max(1, rows*maxWarning/len(warning)*9/10)
 	}
 }
+
+// Refuse returns the warning that says why a question is not answered.
+func Refuse(why string, busy bool) string { return pack(&Usage{Refusal: why, Busy: busy}) }
 
 func pack(page *Usage) string {
 	var packed bytes.Buffer

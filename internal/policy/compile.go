@@ -29,6 +29,7 @@ func Compile(meta *metav1.ObjectMeta, spec []byte) *Policy {
 	p := &Policy{Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID, Generation: meta.Generation, source: spec}
 	c, s, path := &compiler{policy: p}, &p.Spec, field.NewPath("spec")
 	decode(c, path, spec, s)
+	p.IsFreeze = p.Namespace == "" && s.Limit == 0 && meta.Labels[v1alpha1.FreezeLabel] == "true"
 
 	oneOf(c, path.Child("mode"), s.Mode, v1alpha1.ModeEnforce, v1alpha1.ModeWarn, v1alpha1.ModeAudit)
 	p.Mode, p.scale = s.Mode, c.unit(path.Child("unit"))

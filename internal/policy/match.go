@@ -174,10 +174,14 @@ func (o *override) covers(w *Write, labelsOf NamespaceLabels) bool {
 	return (o.subjects.Empty() || o.subjects.Name(w)) && (o.namespaceSelector == nil || selectsNamespace(o.namespaceSelector, w, labelsOf))
 }
 
-// Rate words the limit, such as "60 per 1m".
+// Rate words the limit, such as "60 per 1m" or "60 per 1m with a burst of 10".
 func (m *Match) Rate() string {
 	if m.Policy.Guard != nil {
 		return "its share of etcd"
 	}
-	return m.Policy.Amount(m.Limit.Requests) + " per " + m.Policy.Spec.Period
+	rate := m.Policy.Amount(m.Limit.Requests) + " per " + m.Policy.Spec.Period
+	if burst := Capacity(m.Limit); burst != m.Limit.Requests {
+		rate += " with a burst of " + m.Policy.Amount(burst)
+	}
+	return rate
 }

@@ -35,6 +35,9 @@ type Policy struct {
 	// written for a newer Sluice. Such a policy matches no write.
 	Err error
 
+	// IsFreeze marks a policy that sluice freeze has made.
+	IsFreeze bool
+
 	// Guard is set for the storage guard alone: see CompileGuard.
 	Guard *Guard
 

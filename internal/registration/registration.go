@@ -134,6 +134,7 @@ func (r *Registration) ApplyTo(config *admissionv1.ValidatingWebhookConfiguratio
 		Rules: []admissionv1.RuleWithOperations{
 			ruleFor(target{"", "configmaps"}, create, admissionv1.NamespacedScope),
 			ruleFor(target{v1alpha1.GroupName, "ratelimitgrants"}, create, admissionv1.ClusterScope),
+			ruleFor(target{"", "pods/eviction"}, create, admissionv1.NamespacedScope),
 		},
 		Conditions: []admissionv1.MatchCondition{condition("is-dry-run", "request.?dryRun.orValue(false)")},
 	})

@@ -44,6 +44,7 @@ func (r *replica) rights() []right {
 		{"get", "endpointslices.discovery.k8s.io", metav1.NamespaceDefault, "kubernetes"},
 		{"list", "leases.coordination.k8s.io", metav1.NamespaceSystem, ""},
 		{"get list watch update", "configmaps", r.Namespace, r.replicas.ConfigMap()},
+		{"get list watch update", "configmaps", r.Namespace, r.archive.Name},
 		{"get", "pods", r.Namespace, ""},
 	}
 	if r.certDir == "" {

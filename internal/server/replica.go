@@ -48,6 +48,7 @@ type replica struct {
 	failover *counts.Failover       // runs only with a shared store
 	saved    *checkpoint.Checkpoint // runs only without one
 	sharer   *stats.Sharer          // nil without a shared store
+	archive  *stats.Archive
 	guard    *storageguard.Guard
 	priced   *pricedCluster
 	webhook  *webhookServer
@@ -113,6 +114,7 @@ func (r *replica) addAdmission(ctx context.Context) error {
 		return err
 	}
 	r.apiServers.OnMetrics = r.priced.readCounts
+	r.archive = r.newArchive()
 
 	r.metrics = telemetry.Register(r.registry, telemetry.Sources{
 		Stats: r.stats, Replicas: r.replicas, Memory: r.memory, Failover: r.failover, Checkpoint: r.saved, Guard: r.guard,
@@ -120,15 +122,18 @@ func (r *replica) addAdmission(ctx context.Context) error {
 		Lockouts:    func(p *policy.Policy) int { return decider.Lockouts.Count(p, r.Clock.Now()) },
 		StorageSize: func() int64 { size, _ := r.apiServers.StorageSize(); return size },
 	})
+	questions := stats.NewQueryHandler(stats.QueryOptions{Decider: decider, Table: r.stats, Namespace: r.Namespace, Caveat: r.caveat, HistoryProblem: r.archive.Problem})
 	unfit := func() bool { return r.draining() || r.replicas.CutOff() }
 	r.webhook.handle(unfit, webhook.NewHandler(webhook.Options{
 		Routes: router, Decider: decider, Policies: r.state.Policies,
-		Observe: r.observe, ObserveFault: r.metrics.ObserveError, Answer: stats.NewQueryHandler(decider, r.stats, r.caveat).Answer,
+		Observe: r.observe, ObserveFault: r.metrics.ObserveError, Answer: questions.Answer,
 	}))
 	return errors.Join(r.manager.Add(r.webhook), r.manager.Add(r.apiServers), r.manager.Add(&health.FailOpenMonitor{
-		Replicas: r.replicas, Metrics: r.apiServers.Metrics, HasPolicies: func() bool { return len(r.state.Policies().Policies()) > 0 },
+		Replicas: r.replicas, Metrics: r.apiServers.Metrics, HasPolicies: r.hasPolicies,
 	}))
 }
+
+func (r *replica) hasPolicies() bool { return len(r.state.Policies().Policies()) > 0 }
 
 func (r *replica) observe(w *policy.Write, d *admission.Decision, took time.Duration) {
 	if r.stats.Observe(w, d); d.Refusal == nil {

@@ -46,8 +46,9 @@ func Run(stop context.Context, o *Options, log logr.Logger) error {
 		return nil // each fails only if the replica is stopped while it waits
 	}
 
-	// These end in reverse order: the store is there for the last review, and the record
-	// says whether the counts were saved.
+	// These end in reverse order: the store is there for the last review, the record
+	// says whether the counts were saved, and the history holds up neither.
+	defer inBackground(life, r.keepHistory)()
 	defer inBackground(life, r.replicas.Run)()
 	defer inBackground(life, r.keepCounts)()
 	go r.events.TellNamespaces(life, r.stats, o.Intervals.Tick)

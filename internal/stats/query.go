@@ -10,7 +10,9 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
+	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/admission"
 	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/live"
@@ -28,81 +30,100 @@ const (
 	questionBurst      = 50
 )
 
+// QueryOptions are what a QueryHandler answers from.
+type QueryOptions struct {
+	Decider *admission.Decider
+	Table   *Table
+	// Namespace is Sluice's own.
+	Namespace string
+	// Caveat says why the figures may be too low, and HistoryProblem why the history is not being saved.
+	Caveat, HistoryProblem func() string
+}
+
 // A QueryHandler answers the command line's questions, and decides how much of the
 // answer each client may see. It is safe for concurrent use.
 type QueryHandler struct {
-	decider *admission.Decider
-	table   *Table
-	caveat  func() string
-
+	QueryOptions
 	questions *limiter.Memory
-	busy      string // the answer to a question that is over that rate
+	busy      string // the answer to a question that is over the rate
 }
 
-// NewQueryHandler takes a function that says why the figures may be too low, if they may.
-func NewQueryHandler(decider *admission.Decider, table *Table, caveat func() string) *QueryHandler {
+// NewQueryHandler returns a handler with no question counted.
+func NewQueryHandler(o QueryOptions) *QueryHandler {
 	return &QueryHandler{
-		decider: decider, table: table, caveat: caveat,
-		questions: limiter.NewMemory(limiter.MemoryOptions{Now: decider.Clock.Now, MaxBuckets: maxRows}),
-		busy:      live.Pack(live.Usage{Refusal: "this namespace asks too many questions at once", Busy: true}, nil),
+		QueryOptions: o, busy: live.Refuse("this namespace asks too many questions at once", true),
+		questions: limiter.NewMemory(limiter.MemoryOptions{Now: o.Decider.Clock.Now, MaxBuckets: maxRows}),
 	}
+}
+
+// An answer has some rows. Its page puts so many of them into a page.
+type answer struct {
+	rows int
+	page func(page *live.Usage, rows int)
 }
 
 // Answer returns the warning that answers the question which a dry run carries.
 func (h *QueryHandler) Answer(ctx context.Context, policies *policy.Snapshot, request *policy.Write) string {
-	if request.Namespace != "" {
+	who, err := requesterOf(request, h.Namespace)
+	if err != nil {
+		return live.Refuse(err.Error(), false)
+	}
+	if who.Namespace != "" {
 		limit := limiter.Limit{Requests: questionsPerSecond, Period: time.Second, Burst: questionBurst}
-		if verdict, _ := h.questions.Take(ctx, []limiter.Check{{Group: "questions", Key: request.Namespace, Limit: limit}}, 1); !verdict.Admitted() {
+		if verdict, _ := h.questions.Take(ctx, []limiter.Check{{Group: "questions", Key: who.Namespace, Limit: limit}}, 1); !verdict.Admitted() {
 			return h.busy
 		}
 	}
-	request.At = h.decider.Clock.Now()
-	page, cursors, err := h.answer(ctx, policies, request)
+	who.At = h.Decider.Clock.Now()
+	found, err := h.answer(ctx, policies, who)
 	if err != nil {
-		page = live.Usage{Refusal: display.Shorten(err.Error())}
+		return live.Refuse(display.Shorten(err.Error()), false)
 	}
-	return live.Pack(page, cursors)
+	common := live.Usage{Caveat: h.Caveat(), HistoryProblem: display.Shorten(h.HistoryProblem())}
+	common.Since, common.Omitted = h.Table.Coverage()
+	return live.Pack(found.rows, func(rows int) *live.Usage {
+		page := common
+		found.page(&page, rows)
+		return &page
+	})
 }
 
-func (h *QueryHandler) answer(ctx context.Context, policies *policy.Snapshot, request *policy.Write) (page live.Usage, cursors []string, err error) {
-	who, err := requesterOf(request)
-	if err != nil {
-		return page, nil, err
-	}
+func (h *QueryHandler) answer(ctx context.Context, policies *policy.Snapshot, who requester) (answer, error) {
 	var (
 		object   metav1.PartialObjectMetadata
 		question live.Question
 	)
-	if json.Unmarshal(request.Content.Object, &object) != nil || json.Unmarshal([]byte(object.Annotations[live.Key]), &question) != nil {
-		return page, nil, errors.New("the question is malformed")
+	if json.Unmarshal(who.Content.Object, &object) != nil || json.Unmarshal([]byte(object.Annotations[live.Key]), &question) != nil {
+		return answer{}, errors.New("the question is malformed")
 	}
+	who.Namespace = cmp.Or(who.Namespace, question.Namespace)
+	switch {
+	case question.Flows != nil:
+		return h.flows(who, question.Flows, question.After), nil
+	case question.Demands:
+		return h.demands(who, policies, question.After), nil
+	case question.Unsaved:
+		return h.unsaved(who)
+	case question.Writer != "":
+		seen := who.Namespace == "" && h.Table.HasSeen(question.Writer)
+		return answer{page: func(page *live.Usage, _ int) { page.Seen = seen }}, nil
+	case question.Write == nil:
+		return h.budgets(ctx, h.Table.Rows(who.prefixes(policies, h.Decider.NamespaceLabels), question.After, pageRows, question.Throttled), who, nil)
+	}
+	rows, err := h.rowsOf(policies, who, &question)
+	if err != nil {
+		return answer{}, err
+	}
+	return h.budgets(ctx, rows, who, question.Write)
+}
 
-	var (
-		rows []Row
-		size int
-	)
-	if question.Writer != "" {
-		page.Seen = who.Namespace == "" && h.table.HasSeen(question.Writer)
-	} else if question.Write == nil {
-		rows = h.table.Rows(who.prefixes(policies, h.decider.NamespaceLabels), question.After, pageRows, question.Throttled)
-	} else if rows, err = h.rowsOf(policies, who, &question); err != nil {
-		return page, nil, err
-	} else {
-		size = question.Write.Size
-	}
-
-	if page.Budgets, err = h.describe(ctx, rows, who, size); err != nil {
-		return page, nil, err
-	}
-	for i := range rows {
-		cursors = append(cursors, rows[i].Cursor)
-	}
-	if len(rows) == pageRows {
-		page.Next = cursors[pageRows-1]
-	}
-	page.Since, page.Omitted = h.table.Coverage()
-	page.Caveat = h.caveat()
-	return page, cursors, nil
+func (h *QueryHandler) budgets(ctx context.Context, rows []Row, who requester, asked *live.Write) (answer, error) {
+	budgets, err := h.describe(ctx, rows, who, asked)
+	return answer{len(rows), func(page *live.Usage, fit int) {
+		if page.Budgets = budgets[:fit]; fit < len(rows) || fit == pageRows {
+			page.Next = rows[fit-1].Cursor
+		}
+	}}, err
 }
 
 // rowsOf returns the budgets that the write in a question would be charged to.
@@ -113,10 +134,10 @@ func (h *QueryHandler) rowsOf(policies *policy.Snapshot, who requester, question
 	}
 	add := func(p *policy.Policy, figures live.Budget) {
 		if p.Key() > question.After {
-			rows = append(rows, Row{Match: p.Match(w, h.decider.NamespaceLabels), Cursor: p.Key(), Figures: figures})
+			rows = append(rows, Row{Match: p.Match(w, h.Decider.NamespaceLabels), Cursor: p.Key(), Figures: figures})
 		}
 	}
-	assessment := h.decider.Assess(policies, w)
+	assessment := h.Decider.Assess(policies, w)
 	for _, c := range slices.Concat(assessment.Charges, assessment.Free) {
 		if c.Cost > 0 || c.Price.Why != "" {
 			add(c.Policy, live.Budget{Cost: c.Price.Cost, Why: c.Price.Why})
@@ -131,8 +152,9 @@ func (h *QueryHandler) rowsOf(policies *policy.Snapshot, who requester, question
 	return rows[:min(len(rows), pageRows)], nil
 }
 
-// describe adds what is left of each budget, and the wait for an object of some size.
-func (h *QueryHandler) describe(ctx context.Context, rows []Row, who requester, size int) ([]live.Budget, error) {
+// describe adds what is left of each budget, and the wait for a write that is asked about, which may be nil.
+func (h *QueryHandler) describe(ctx context.Context, rows []Row, who requester, asked *live.Write) ([]live.Budget, error) {
+	size := ptr.Deref(asked, live.Write{}).Size
 	charges := make([]admission.Charge, len(rows))
 	for i := range rows {
 		charges[i] = admission.Charge{Match: rows[i].Match, Cost: max(1, rows[i].Figures.Cost)}
@@ -143,7 +165,7 @@ func (h *QueryHandler) describe(ctx context.Context, rows []Row, who requester, 
 			charges[i].Cost = max(1, (min(size, 1<<30)+1023)>>10)
 		}
 	}
-	balances, err := h.decider.Peek(ctx, charges, who.At)
+	balances, err := h.Decider.Peek(ctx, charges, who.At)
 	if err != nil {
 		return nil, err
 	}
@@ -167,7 +189,9 @@ func (h *QueryHandler) describe(ctx context.Context, rows []Row, who requester, 
 		b.InBytes, b.Limit, b.Burst, b.Override = p.InBytes(), c.Limit.Requests, c.Limit.Burst, c.Override
 		short := c.Budget.Shortened()
 		b.Budget, b.User, b.Namespace = display.Shorten(short.Describe(p)), short.Value(policy.PartUser), short.Value(policy.PartNamespace)
-		b.Left, b.FullInSeconds, b.WaitSeconds, b.LockedOut = balances[i].Remaining, seconds(balances[i].FullIn), seconds(c.Verdict.Wait), c.LockedOut
+		if b.Hidden = b.Spans && asked != nil && p.CountsBy(v1alpha1.PerObjectLabel); !b.Hidden {
+			b.Left, b.FullInSeconds, b.WaitSeconds, b.LockedOut = balances[i].Remaining, seconds(balances[i].FullIn), seconds(c.Verdict.Wait), c.LockedOut
+		}
 		budgets[i] = b
 	}
 	return budgets, nil

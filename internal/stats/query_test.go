@@ -25,12 +25,12 @@ var _ = Describe("A question from a namespace", func() {
 		policies *policy.Snapshot
 		h        *QueryHandler
 	)
-	account := policy.ServiceAccountUser
+	account, none := policy.ServiceAccountUser, func() string { return "" }
 	write := func(user, namespace string) {
 		w := writes.New(writes.By(user), writes.In(namespace))
-		decision, err := h.decider.Decide(context.Background(), policies, w)
+		decision, err := h.Decider.Decide(context.Background(), policies, w)
 		Expect(err).NotTo(HaveOccurred())
-		h.table.Observe(w, &decision)
+		h.Table.Observe(w, &decision)
 	}
 	ask := func(user, namespace, after string) *live.Usage {
 		GinkgoHelper()
@@ -59,8 +59,8 @@ var _ = Describe("A question from a namespace", func() {
 			policytest.Compile("", "users", "limit: 1000, per: [User]"), policytest.Compile("", "namespaces", "limit: 1000, per: [Namespace]"),
 			policytest.Compile("", "all", "limit: 1000, per: [Policy]"),
 		})
-		h = NewQueryHandler(policytest.NewDecider(clock), NewTable(clock, logr.Discard()), func() string { return "" })
-		h.table.Track(policies)
+		h = NewQueryHandler(QueryOptions{Decider: policytest.NewDecider(clock), Table: NewTable(clock, logr.Discard()), Caveat: none, HistoryProblem: none})
+		h.Table.Track(policies)
 	})
 
 	It("gets its namespace's budgets, its accounts' and the requester's own, and no others", func() {

@@ -23,9 +23,16 @@ const (
 	eventInterval = time.Minute
 )
 
+// An overCount is some requests that were over a limit, and how many of them were refused.
+type overCount struct{ all, refused int64 }
+
+func (c overCount) plus(d overCount) overCount {
+	return overCount{c.all + d.all, c.refused + d.refused}
+}
+
 // reportState is what a policy's status has yet to get from this replica.
 type reportState struct {
-	unreported int64
+	unreported overCount
 	overRows   map[*row]struct{} // those with unreported requests
 	faults     []v1alpha1.PolicyFault
 
@@ -34,27 +41,30 @@ type reportState struct {
 	lastReport, lastEvent time.Time
 }
 
-func (s *reportState) countOver(r *row, now time.Time) {
+func (s *reportState) countOver(r *row, now time.Time, refused bool) {
 	if s.overRows == nil {
 		s.overRows = map[*row]struct{}{}
 	}
 	if now.Sub(r.lastOver) > topRetention {
-		r.reported, r.unreported = 0, 0
+		r.reported, r.unreported = overCount{}, overCount{}
 	}
 	s.overRows[r], r.lastOver = struct{}{}, now
-	s.unreported++
-	r.unreported++
+	one := overCount{all: 1}
+	if refused {
+		one.refused = 1
+	}
+	s.unreported, r.unreported = s.unreported.plus(one), r.unreported.plus(one)
 }
 
 func (s *reportState) isDue(now time.Time, interval time.Duration) bool {
-	return s.pending != nil || (s.unreported > 0 || len(s.faults) > 0) && now.Sub(s.lastReport) >= interval
+	return s.pending != nil || (s.unreported.all > 0 || len(s.faults) > 0) && now.Sub(s.lastReport) >= interval
 }
 
 // A CountReport is an addition to a policy's counts and faults. It is immutable.
 type CountReport struct {
 	sequence  int64
 	at        time.Time
-	throttled int64
+	throttled overCount
 	keys      []v1alpha1.ThrottledKey
 	worst     *Offender
 	faults    []v1alpha1.PolicyFault
@@ -76,7 +86,7 @@ func (r *CountReport) AddTo(status *v1alpha1.PolicyStatus, replica string) {
 	}
 	reports := append(slices.DeleteFunc(status.LastReports, func(last v1alpha1.ReportID) bool { return last.Replica == replica }), own)
 	status.LastReports = reports[max(0, len(reports)-maxReports):]
-	status.Throttled += r.throttled
+	status.Throttled, status.Refused = status.Throttled+r.throttled.all, status.Refused+r.throttled.refused
 	status.TopThrottled = top(slices.Concat(status.TopThrottled, r.keys), r.at)
 	for _, f := range r.faults {
 		status.Faults = withFault(status.Faults, f)
@@ -116,12 +126,12 @@ func (s *reportState) newReport(status *v1alpha1.PolicyStatus, replica string, n
 	s.sequence++
 	report, keys := &CountReport{sequence: s.sequence, at: now, throttled: s.unreported, faults: s.faults}, slices.Clone(status.TopThrottled)
 	for r := range s.overRows {
-		if (report.worst == nil || r.unreported > report.worst.Count) && !r.lastOver.Before(s.lastReport) {
-			report.worst = &Offender{r.budget.Shortened(), r.override, r.unreported}
+		if (report.worst == nil || r.unreported.all > report.worst.Count) && !r.lastOver.Before(s.lastReport) {
+			report.worst = &Offender{r.budget.Shortened(), r.override, r.unreported.all}
 		}
 		// The status forgets the count of a budget that drops off its list.
-		if r.reported > 0 && isCurrent && !lists(status.TopThrottled, r.throttledKey()) {
-			r.unreported, r.reported = r.unreported+r.reported, 0
+		if r.reported.all > 0 && isCurrent && !lists(status.TopThrottled, r.throttledKey()) {
+			r.unreported, r.reported = r.unreported.plus(r.reported), overCount{}
 		}
 		keys = append(keys, r.throttledKey())
 	}
@@ -131,11 +141,11 @@ func (s *reportState) newReport(status *v1alpha1.PolicyStatus, replica string, n
 	for r := range s.overRows {
 		if key := r.throttledKey(); lists(keys, key) {
 			report.keys = append(report.keys, key)
-			r.reported, r.unreported = r.reported+r.unreported, 0
+			r.reported, r.unreported = r.reported.plus(r.unreported), overCount{}
 			delete(s.overRows, r)
 		}
 	}
-	s.unreported, s.faults, s.lastReport = 0, nil, now
+	s.unreported, s.faults, s.lastReport = overCount{}, nil, now
 	return report
 }
 
@@ -157,7 +167,7 @@ func (t *Table) Commit(uid types.UID) (worst *Offender) {
 
 func (r *row) throttledKey() v1alpha1.ThrottledKey {
 	key := r.budget.Shortened().Fields()
-	key.Override, key.Count, key.LastTime = r.override, r.unreported, metav1.NewTime(r.lastOver)
+	key.Override, key.Count, key.Refused, key.LastTime = r.override, r.unreported.all, r.unreported.refused, metav1.NewTime(r.lastOver)
 	return key
 }
 
@@ -169,7 +179,8 @@ func top(keys []v1alpha1.ThrottledKey, now time.Time) []v1alpha1.ThrottledKey {
 			continue
 		}
 		sum := sums[identity(key)]
-		if key.Count += sum.Count; key.LastTime.Before(&sum.LastTime) {
+		key.Count, key.Refused = key.Count+sum.Count, key.Refused+sum.Refused
+		if key.LastTime.Before(&sum.LastTime) {
 			key.LastTime = sum.LastTime
 		}
 		sums[identity(key)] = key
@@ -185,6 +196,6 @@ func lists(keys []v1alpha1.ThrottledKey, key v1alpha1.ThrottledKey) bool {
 }
 
 func identity(key v1alpha1.ThrottledKey) v1alpha1.ThrottledKey {
-	key.Count, key.LastTime = 0, metav1.Time{}
+	key.Count, key.Refused, key.LastTime = 0, 0, metav1.Time{}
 	return key
 }

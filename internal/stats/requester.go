@@ -12,9 +12,12 @@ import (
 // a namespace may know of that namespace, and one without of the whole cluster.
 type requester struct{ *policy.Write }
 
-func requesterOf(request *policy.Write) (requester, error) {
+func requesterOf(request *policy.Write, ownNamespace string) (requester, error) {
 	inNamespace := request.Resource == policy.Resource{Name: "configmaps"} && request.Namespace != ""
 	inCluster := request.Resource == policy.Resource{Group: v1alpha1.GroupName, Name: "ratelimitgrants"}
+	if request.Resource.IsEviction() && request.Namespace == ownNamespace && request.Name == live.NoPod {
+		request.Namespace, inCluster = "", true
+	}
 	if !request.DryRun || request.Operation != v1alpha1.OperationCreate || !inNamespace && !inCluster {
 		return requester{}, errors.New("a question is the dry run of creating a ConfigMap or a RateLimitGrant")
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"sluice.dev/sluice/internal/history"
 	"sluice.dev/sluice/internal/live"
 	"sluice.dev/sluice/internal/policy"
 )
@@ -26,8 +27,8 @@ type sample struct {
 	User, Namespace string
 	At              time.Time
 
-	Amount, Over int
-	Held         time.Duration
+	Writes, Amount, Over int
+	Held                 time.Duration
 }
 
 type rowID struct{ group, key string }
@@ -41,10 +42,17 @@ type row struct {
 	// tenant is whose share of the table the row takes.
 	tenant string
 
-	history
+	use
+	meter history.Meter
 	// These are of this replica's own requests over the limit.
 	lastOver             time.Time
-	reported, unreported int64
+	reported, unreported overCount
+}
+
+func (r *row) count(s *sample, p *policy.Policy) {
+	if r.add(s, p.Period()); p.Guard == nil {
+		r.meter.Add(p, r.budget, p.LimitUnder(r.override).Requests, history.Use{At: s.At, Writes: s.Writes, Amount: s.Amount, Over: s.Over, InPeriod: int(r.rate)})
+	}
 }
 
 // cursorOf orders the budgets alike on every replica. Those that a namespace may know
@@ -124,7 +132,7 @@ func (t *Table) makeRoom() {
 			continue
 		}
 		r.advance(now, p.Period())
-		weight := int64(r.peak()) + max(int64(r.over), r.reported+r.unreported)
+		weight := int64(r.peak()) + max(int64(r.over), r.reported.all+r.unreported.all)
 		if now.Sub(r.lastOver) <= quietSpell {
 			weight += throttledLead
 		}

@@ -14,6 +14,8 @@ const (
 	shareInterval = time.Second
 	// A shared table takes in each sample this late, so that those of all replicas come in order.
 	shareLag = 2500 * time.Millisecond
+	// The history that is being recorded is sent in one of so many steps.
+	openPartSteps = 3
 	// An outbox adds up a user's writes to one budget within a grain of time.
 	grain = 50 * time.Millisecond
 	// maxSamples bounds what a replica sends at once. The second half of that room is
@@ -42,7 +44,7 @@ func (o *outbox) add(s *sample) bool {
 	key := outboxKey{rowID{s.Group, s.Key}, s.User, s.At.UnixNano() / int64(grain)}
 	if i, ok := o.index[key]; ok {
 		sum := &o.samples[i]
-		sum.Amount, sum.Over, sum.Held = sum.Amount+s.Amount, sum.Over+s.Over, sum.Held+s.Held
+		sum.Writes, sum.Amount, sum.Over, sum.Held = sum.Writes+s.Writes, sum.Amount+s.Amount, sum.Over+s.Over, sum.Held+s.Held
 		return true
 	}
 	if len(o.samples) >= maxSamples || len(o.samples) >= maxSamples/2 && o.byNamespace[s.Namespace] >= quietSamples {
@@ -53,12 +55,20 @@ func (o *outbox) add(s *sample) bool {
 	return true
 }
 
-// A Sharer passes a table's samples to the other replicas, and takes in theirs.
+// A message is what one replica tells the others.
+type message struct {
+	Samples []sample `json:",omitempty"`
+	Parts   []*part  `json:",omitempty"`
+}
+
+// A Sharer passes a table's samples and its unsaved history to the other replicas, and takes in theirs.
 type Sharer struct {
 	table    *Table
 	exchange func(ctx context.Context, message string) ([]string, error)
 
 	waiting  []sample
+	steps    int
+	sentPart int // the number of the last sealed part that was sent
 	failedAt atomic.Pointer[time.Time]
 }
 
@@ -84,22 +94,37 @@ func (s *Sharer) step(ctx context.Context) {
 	t.outbox = newOutbox()
 	t.mu.Unlock()
 
-	var message []byte
-	if len(own) > 0 {
-		message, _ = json.Marshal(own) // samples always encode
+	var text []byte
+	if news := (message{own, s.partsToSend()}); len(news.Samples)+len(news.Parts) > 0 {
+		text, _ = json.Marshal(news) // a message always encodes
 	}
-	messages, err := s.exchange(ctx, string(message))
+	texts, err := s.exchange(ctx, string(text))
 	if err != nil && len(own) > 0 {
 		s.failedAt.Store(new(t.clock.Now()))
 	}
 	s.waiting = append(s.waiting, own...)
-	for _, message := range messages {
-		var theirs []sample
-		if json.Unmarshal([]byte(message), &theirs) == nil { // a newer Sluice may send another form
-			s.waiting = append(s.waiting, theirs...)
+	for _, text := range texts {
+		var theirs message
+		if json.Unmarshal([]byte(text), &theirs) == nil { // another version of Sluice may send another form
+			s.waiting = append(s.waiting, theirs.Samples...)
+			t.keepParts(theirs.Parts...)
 		}
 	}
 	s.takeIn()
+}
+
+// partsToSend returns a part once when it is sealed, and the open one every few steps.
+func (s *Sharer) partsToSend() (parts []*part) {
+	if sealed := s.table.lastSealed(); sealed != nil && sealed.Number > s.sentPart {
+		parts, s.sentPart = append(parts, sealed), sealed.Number
+	}
+	if s.steps++; s.steps%openPartSteps == 0 {
+		if open := s.table.openPart(); len(open.History.Spans) > 0 {
+			open.History.Shrink(open.End, 0.5)
+			parts = append(parts, open)
+		}
+	}
+	return parts
 }
 
 func (s *Sharer) takeIn() {
@@ -115,7 +140,7 @@ func (s *Sharer) takeIn() {
 			return false
 		}
 		if p := t.policyOf(due.Group); p != nil {
-			t.rowOf(&due, p).add(&due, p.Period())
+			t.rowOf(&due, p).count(&due, p)
 		}
 		return true
 	})

@@ -1,12 +1,14 @@
 // Package stats keeps the one table of use and refusals: what each policy has decided,
-// and what has passed through each budget. The status, the commands' questions, Events
-// and metrics all read it. Replicas that share a store also share what they see.
+// what has passed through each budget, and the history of who wrote what. The status, the
+// commands' questions, Events and metrics all read it. Replicas that share a store also
+// share what they see. An Archive saves the history.
 //
 // The table is bounded, and no tenant can push another's rows out of it. One mutex
 // guards the rows and all that is not yet reported. A policy's totals are atomic.
 package stats
 
 import (
+	"crypto/rand"
 	"iter"
 	"sync"
 	"sync/atomic"
@@ -22,6 +24,7 @@ import (
 	"sluice.dev/sluice/internal/admission"
 	"sluice.dev/sluice/internal/display"
 	"sluice.dev/sluice/internal/health"
+	"sluice.dev/sluice/internal/history"
 	"sluice.dev/sluice/internal/policy"
 )
 
@@ -64,6 +67,7 @@ type Table struct {
 	notices  map[string]*notice
 	logLines *rate.Limiter
 	unlogged int
+	parts
 }
 
 // NewTable returns a table that tracks no policy yet.
@@ -71,6 +75,7 @@ func NewTable(clock clock.PassiveClock, log logr.Logger) *Table {
 	t := &Table{
 		clock: clock, log: log, since: clock.Now(), notices: map[string]*notice{}, logLines: rate.NewLimiter(1, logBurst),
 		rows: map[rowID]*row{}, byCursor: btree.NewG(32, func(a, b *row) bool { return a.cursor < b.cursor }),
+		parts: parts{replica: rand.Text()[:10], recorder: history.NewRecorder(history.Step)},
 	}
 	t.totals.Store(&map[types.UID]*Totals{})
 	return t
@@ -103,6 +108,9 @@ func (t *Table) Totals() iter.Seq2[*policy.Policy, *Totals] {
 
 // Observe counts a decision. It allocates nothing for a budget that it knows.
 func (t *Table) Observe(w *policy.Write, d *admission.Decision) {
+	if !w.DryRun {
+		t.record(w, d)
+	}
 	for i := range d.Failures {
 		t.observeFailure(&d.Failures[i])
 	}
@@ -142,7 +150,7 @@ func (t *Totals) count(c *admission.Charge) {
 func (t *Table) add(totals *Totals, w *policy.Write, c *admission.Charge, d *admission.Decision) (log bool, unlogged int) {
 	s := sample{
 		Group: c.Policy.BucketGroup, Key: c.Key, Budget: c.Budget, Override: c.Override,
-		User: display.Shorten(w.User), Namespace: w.TargetNamespace(), At: w.At,
+		User: display.Shorten(w.User), Namespace: w.TargetNamespace(), At: w.At, Writes: 1,
 	}
 	if c.Throttled() {
 		s.Over = 1
@@ -163,7 +171,7 @@ func (t *Table) add(totals *Totals, w *policy.Write, c *admission.Charge, d *adm
 		s.Key = string(s.Budget.AppendKey([]byte(s.Override)))
 		t.omitted++
 	case t.outbox == nil:
-		t.rowOf(&s, c.Policy).add(&s, c.Policy.Period())
+		t.rowOf(&s, c.Policy).count(&s, c.Policy)
 	case !t.outbox.add(&s):
 		t.omitted++
 	}
@@ -176,7 +184,7 @@ func (t *Table) add(totals *Totals, w *policy.Write, c *admission.Charge, d *adm
 
 	r := t.rowOf(&s, c.Policy)
 	started := w.At.Sub(r.lastOver) > quietSpell
-	totals.countOver(r, w.At)
+	totals.countOver(r, w.At, c.Policy.Enforces())
 	if started && t.logLines.AllowN(w.At, 1) {
 		unlogged, t.unlogged = t.unlogged, 0
 		return true, unlogged

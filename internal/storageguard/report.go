@@ -15,7 +15,7 @@ const (
 	stateMargin = 0.02
 
 	// The trend is of the last hour, and says when etcd would be full once it spans two samples.
-	trendSpan, trendGrain = time.Hour, 10 * time.Minute
+	trendSpan, trendGrain = time.Hour, time.Minute
 )
 
 // A Report is what a rule knows of its database.
@@ -28,7 +28,8 @@ type Report struct {
 	Size, Used, Quota int64
 	// Ratio is how many bytes of the file each byte of its objects takes.
 	Ratio float64
-	// Growth is that of Used within the last hour. FullAt is when that would reach the quota, or zero.
+	// Growth is that of Used within the last hour. FullAt is when that would reach the quota, or
+	// the growth of the objects in the last ten minutes, if that is sooner. It is zero for never.
 	Growth int64
 	FullAt time.Time
 	// Resources has the largest first.
@@ -52,20 +53,34 @@ type ResourceReport struct {
 type trend []sample
 
 type sample struct {
-	at                time.Time
-	used, unexplained float64
-	bytes             map[string]float64 // by resource
+	at                      time.Time
+	used, live, unexplained float64
+	bytes                   map[string]float64 // by resource
 }
 
 func (t *trend) add(now time.Time, f *file) {
 	*t = slices.DeleteFunc(*t, func(s sample) bool { return now.Sub(s.at) > trendSpan })
 	if n := len(*t); n == 0 || now.Sub((*t)[n-1].at) >= trendGrain {
-		s := sample{at: now, used: min(f.size(), f.used(now, false)), unexplained: f.unexplained, bytes: map[string]float64{}}
+		s := sample{at: now, used: min(f.size(), f.used(now, false)), live: f.live.value(), unexplained: f.unexplained, bytes: map[string]float64{}}
 		for name, r := range f.resources {
 			s.bytes[name] = r.bytes
 		}
 		*t = append(*t, s)
 	}
+}
+
+// pace returns by how many bytes in a second the file is filling, or zero. Old revisions pile up for a
+// compactionDelay and then level off, so only the objects count over a shorter time.
+func (t trend) pace(f *file) (pace float64) {
+	last := t[len(t)-1]
+	if span := last.at.Sub(t[0].at); span >= compactionDelay {
+		pace = (last.used - t[0].used) / span.Seconds()
+	}
+	recent := t[slices.IndexFunc(t, func(s sample) bool { return last.at.Sub(s.at) <= compactionDelay })]
+	if span := last.at.Sub(recent.at); span > 0 {
+		pace = max(pace, f.ratio*(last.live-recent.live)/span.Seconds())
+	}
+	return max(0, pace)
 }
 
 func (r *Rule) noteState(now time.Time) {
@@ -114,11 +129,9 @@ func (r *Rule) Report(now time.Time) Report {
 	}
 	first := r.trend[0]
 	report.Growth = report.Used - int64(first.used)
-	if span := f.readAt.Sub(first.at); span >= trendGrain && report.Growth > 0 && !report.QuotaIsWrong {
-		const year = 365 * day
-		if left := float64(span) * float64(max(0, r.Quota-report.Used)) / float64(report.Growth); left < float64(year) {
-			report.FullAt = f.readAt.Add(time.Duration(left))
-		}
+	const year = 365 * day
+	if left := float64(max(0, r.Quota-report.Used)) / r.trend.pace(f); left < year.Seconds() && !report.QuotaIsWrong {
+		report.FullAt = f.readAt.Add(time.Duration(left * float64(time.Second)))
 	}
 	if unexplained := int64(f.unexplained - first.unexplained); unexplained > r.Quota/100 {
 		report.Unexplained = unexplained

@@ -10,6 +10,7 @@ import (
 	"sluice.dev/sluice/internal/counts"
 	"sluice.dev/sluice/internal/counts/checkpoint"
 	"sluice.dev/sluice/internal/health"
+	"sluice.dev/sluice/internal/history"
 	"sluice.dev/sluice/internal/policy"
 	"sluice.dev/sluice/internal/policy/diagnosis"
 	"sluice.dev/sluice/internal/stats"
@@ -54,6 +55,7 @@ func (s *Sources) collect(metrics chan<- prometheus.Metric) {
 	out.gauge("sluice_checkpoint_bytes", "Size of the last checkpoint that this replica saved.", bytes, nil)
 	out.gauge("sluice_checkpoint_dropped_buckets", "Buckets that did not fit in the last checkpoint that this replica saved.", dropped, nil)
 	s.collectStorage(out)
+	s.collectNamespaces(out)
 	out.gauge("sluice_webhook_reachable", "1 if the latest probe through the API server reached the webhook.", number(view.Reachable()), nil)
 	out.gauge("sluice_certificate_expiry_timestamp_seconds", "When the serving certificate expires, or 0 while there is none.",
 		max(0, s.CertificateExpiry().Unix()), nil)
@@ -79,6 +81,25 @@ func (s *Sources) collectStorage(out scrape) {
 		for _, state := range []v1alpha1.StorageState{v1alpha1.StorageOpen, v1alpha1.StorageRationing, v1alpha1.StorageFull} {
 			out.gauge("sluice_storage_state", "1 for the state of this replica's storage guard.", number(r.State == state), prometheus.Labels{"state": string(state)})
 		}
+	}
+}
+
+// collectNamespaces names only a few, so that the number of series does not grow with the cluster.
+func (s *Sources) collectNamespaces(out scrape) {
+	const named = 10
+	flows, _ := s.Stats.LastHour()
+	flows = slices.DeleteFunc(history.Sum(flows, history.Fields{Namespace: true}.Of), func(f history.Flow) bool { return f.Namespace == "" || f.IsFolded() })
+	largest := func(figure func(history.Counts) int64) []history.Flow {
+		history.SortBy(flows, figure)
+		return slices.DeleteFunc(slices.Clone(flows[:min(len(flows), named)]), func(f history.Flow) bool { return figure(f.Counts) == 0 })
+	}
+	for _, f := range largest(func(c history.Counts) int64 { return c.Writes }) {
+		out.gauge("sluice_namespace_writes", "Writes that were admitted in about the last hour, for the ten namespaces with the most.",
+			f.Writes, prometheus.Labels{"target_namespace": f.Namespace})
+	}
+	for _, f := range largest(history.Counts.Over) {
+		out.gauge("sluice_namespace_throttled", "Writes that were over a limit in about the last hour, in any mode, for the ten namespaces with the most.",
+			f.Over(), prometheus.Labels{"target_namespace": f.Namespace})
 	}
 }
 

@@ -34,6 +34,8 @@ type Intervals struct {
 
 	// Checkpoint is the least time between two saves of the counts.
 	Checkpoint time.Duration
+	// History is the time between two saves of the history. It goes by the clock, because all replicas save together.
+	History time.Duration
 	// StoreInspection is how often the shared store is checked for lost counts.
 	StoreInspection time.Duration
 
@@ -54,7 +56,7 @@ func Default() Intervals {
 		Heartbeat: 15 * time.Second, Silence: 40 * time.Second, Rollout: 20 * time.Second,
 		Probe: 5 * time.Second, Patience: 3 * time.Second, Rewrite: time.Second,
 		Status: 5 * time.Second, Counts: 10 * time.Second,
-		Checkpoint: 10 * time.Second, StoreInspection: 5 * time.Second,
+		Checkpoint: 10 * time.Second, History: 10 * time.Minute, StoreInspection: 5 * time.Second,
 		Resources: 10 * time.Second,
 		Metrics:   100 * time.Second, Storage: 20 * time.Second, MetricsAfterTrouble: 10 * time.Second,
 	}

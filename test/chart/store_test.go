@@ -46,11 +46,11 @@ var _ = Describe("Where Sluice keeps its state", func() {
 		Expect(objects).To(ConsistOf(want))
 		Expect(allowed).To(ConsistOf(want))
 	},
-		Entry("by default", "", "configmaps/sluice-journal", "secrets/sluice-ca", "secrets/sluice-checkpoint"),
-		Entry("with cert-manager", "--set certManager.enabled=true", "configmaps/sluice-journal", "secrets/sluice-checkpoint"),
-		Entry("with no checkpoint", "--set checkpoint.enabled=false", "configmaps/sluice-journal", "secrets/sluice-ca"),
-		Entry("with a store", "--set store.url=valkey://v", "configmaps/sluice-journal", "secrets/sluice-ca"),
-		Entry("with Valkey", "--set valkey.enabled=true", "configmaps/sluice-journal", "secrets/sluice-ca", "secrets/sluice-valkey"),
+		Entry("by default", "", "configmaps/sluice-history", "configmaps/sluice-journal", "secrets/sluice-ca", "secrets/sluice-checkpoint"),
+		Entry("with cert-manager", "--set certManager.enabled=true", "configmaps/sluice-history", "configmaps/sluice-journal", "secrets/sluice-checkpoint"),
+		Entry("with no checkpoint", "--set checkpoint.enabled=false", "configmaps/sluice-history", "configmaps/sluice-journal", "secrets/sluice-ca"),
+		Entry("with a store", "--set store.url=valkey://v", "configmaps/sluice-history", "configmaps/sluice-journal", "secrets/sluice-ca"),
+		Entry("with Valkey", "--set valkey.enabled=true", "configmaps/sluice-history", "configmaps/sluice-journal", "secrets/sluice-ca", "secrets/sluice-valkey"),
 	)
 
 	It("needs a flag only to turn the checkpoint off", func() {

@@ -10,15 +10,11 @@ import (
 )
 
 // measureConfinement floods the API server from a frozen account, with and without
-// the runbook's FlowSchema. The two take turns, so that other load falls on both.
+// --confine. The two take turns, so that other load falls on both.
 func measureConfinement(ctx context.Context, c *cluster.Cluster) error {
 	const rounds = 2
 	bounds := incident.Bounds{Clients: 300, Attempts: 100_000, Time: 10 * time.Second}
 
-	confinement, err := incident.Confinement(c, "team-a")
-	if err != nil {
-		return err
-	}
 	if err := startSluice(ctx, c); err != nil {
 		return err
 	}
@@ -33,26 +29,33 @@ func measureConfinement(ctx context.Context, c *cluster.Cluster) error {
 	if err != nil {
 		return err
 	}
-	if _, err := c.Run("", c.Binary, "freeze", "--serviceaccount", "team-a:runaway", "--for", "30m", "--kubeconfig", c.Kubeconfig); err != nil {
-		return err
-	}
 
 	fmt.Printf("\nA frozen account creates from %d clients for %s, and never waits after a refusal.\n", bounds.Clients, bounds.Time)
 	for range rounds {
-		for _, turn := range []struct{ verb, level, title string }{
-			{"apply", incident.ConfinedLevel, "Frozen and confined"},
-			{"delete", incident.UsualLevel, "Frozen"},
-		} {
-			if _, err := c.Run(confinement, "kubectl", turn.verb, "--filename=-"); err != nil {
-				return err
-			}
-			if err := incident.AwaitLevel(ctx, c, runaway, turn.level); err != nil {
+		for _, confined := range []bool{true, false} {
+			if err := freeze(ctx, c, runaway, confined); err != nil {
 				return err
 			}
 			stopWriting := neighbour.start(ctx)
 			result := incident.Repeat(ctx, bounds, func(ctx context.Context, _ int) error { return runaway.Create(ctx) })
-			fmt.Printf("%-20s %d stored, %d refused, %d failed. A bystander's writes: %v\n", turn.title, result.Passed, result.Refused, result.Failed, stopWriting())
+			fmt.Printf("--confine=%-5t %d stored, %d refused, %d failed. A bystander's writes: %v\n", confined, result.Passed, result.Refused, result.Failed, stopWriting())
+			if _, err := c.Run("", c.Binary, "unfreeze", "--serviceaccount", "team-a:runaway"); err != nil {
+				return err
+			}
 		}
 	}
 	return ctx.Err()
+}
+
+// freeze waits until the API server has put the runaway into its priority level.
+func freeze(ctx context.Context, c *cluster.Cluster, runaway *cluster.Writer, confined bool) error {
+	_, err := c.Run("", c.Binary, "freeze", "--serviceaccount", "team-a:runaway", "--for", "30m", fmt.Sprint("--confine=", confined))
+	level := incident.UsualLevel
+	if err == nil && confined {
+		level, err = incident.ConfinedLevel(c)
+	}
+	if err != nil {
+		return err
+	}
+	return incident.AwaitLevel(ctx, c, runaway, level)
 }

@@ -28,7 +28,7 @@ var _ = Describe("One command", func() {
 	It("freezes a writer from its very next write, and the command that it prints undoes that", func(ctx context.Context) {
 		runaway := Account(ns, "runaway")
 		said := Sluice("freeze", "--serviceaccount", ns+":runaway", "--for", "30m", "--reason", "Ask us.")
-		Expect(runaway.Create(ctx)).To(And(BeThrottled(), MatchError(MatchRegexp(`the policy ends at \S+\. Ask us\.`))))
+		Expect(runaway.Create(ctx)).To(And(BeThrottled(), MatchError(MatchRegexp(`is frozen; the freeze ends at \S+\. Ask us\.`))))
 		Expect(User(ns, "dev").Create(ctx)).To(Succeed())
 		Expect(said).To(ContainSubstring("which is in 30m"))
 

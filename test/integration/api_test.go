@@ -39,7 +39,7 @@ var _ = Describe("The API", func() {
 		Kubectl("wait", "-n", "team-a", "-f", "config/samples", "--for=condition=Ready")
 
 		table := Kubectl("get", "sluice", "-A")
-		Expect(table).To(MatchRegexp(`ALGORITHM +LIMIT +UNIT +PERIOD +PER +MODE +READY +THROTTLED`))
+		Expect(table).To(MatchRegexp(`ALGORITHM +LIMIT +BURST +UNIT +PERIOD +PER +MODE +READY +THROTTLED +REFUSED`))
 		Expect(table).To(MatchRegexp(`sliding-window +SlidingWindow +50 +1h +\["Namespace"\] +Enforce +True +0`))
 		Expect(table).To(MatchRegexp(`tenant-bytes +TokenBucket +50 +MiB +1m`))
 		Expect(strings.Count(table, " True ")).To(Equal(len(Must(filepath.Glob(Kube.Root + "/config/samples/*")))))

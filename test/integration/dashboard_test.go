@@ -25,6 +25,7 @@ var _ = It("gives Prometheus data for every query of the dashboard", func() {
 		`matchConditions: [{name: any, expression: "true"}], `+InNamespace(ns))
 	Grant(further, "namespaces: ["+ns+"], limit: 976, "+ForAnHour())
 	ApplyGuard("")
+	Apply(ns, "limit: 1, period: 1h, mode: Audit")
 	StartTraffic(User(ns, "dev"))
 	stray := CallerOf(replica)
 	stray.Path = "/"

@@ -22,6 +22,16 @@ var _ = Describe("An operator can see", func() {
 	)
 	BeforeEach(func() { replica, ns = Running(), NewNamespace() })
 
+	It("the refusals apart from what mode Audit let pass, and a burst beside its limit", func(ctx context.Context) {
+		policy, dev := Apply(ns, "limit: 30, burst: 10, period: 24h, mode: Audit"), User(ns, "dev")
+		Expect(Admitted(dev, 14)).To(Equal(14))
+		Edit(policy, `{"spec":{"mode":"Enforce"}}`)
+		Expect(Admitted(dev, 2)).To(BeZero())
+		Expect(dev.Create(ctx)).To(MatchError(ContainSubstring("dev is over 30 per 24h with a burst of 10;")))
+		Eventually(Kubectl).WithArguments("get", "slp", "-n", ns).Should(MatchRegexp(`TokenBucket +30 +10 .* True +7 +3 `))
+		Expect(Sluice("top", "-n", ns)).To(MatchRegexp(`^THROTTLED +REFUSED .*\n7 +3 `))
+	})
+
 	It("who is throttled, in the status, an Event, the log and top, as plain text", func() {
 		const hostile = "a\"\n\x1b[2Jb"
 		const shown = `"a\"\n\x1b[2Jb"`

@@ -93,6 +93,16 @@ var _ = Describe("Live figures", func() {
 		Expect(Sluice("top", "-n", ns, "--kubeconfig", tenant)).To(MatchRegexp(policy.GetName() + ".*:runaway"))
 	})
 
+	It("do not tell a tenant what is left of a budget that it names by a label", func(ctx context.Context) {
+		testproc.Require("kube-controller-manager")
+		Running()
+		tenant := kubeconfigWith(ctx, ns, "tenant", "edit", false)
+		Apply("", `limit: 77, period: 1h, per: ["ObjectLabel:app"], objectSelector: {matchLabels: {app: theirs}}`)
+		explain := []string{"explain", "create", "configmaps", "-l", "app=theirs", "-n", ns}
+		Expect(Sluice(explain...)).To(ContainSubstring("has 77 left"))
+		Expect(Sluice(append(explain, "--kubeconfig", tenant)...)).To(And(ContainSubstring("is not shown"), Not(ContainSubstring("77 left"))))
+	})
+
 	It("name each override of one shared budget in top", func() {
 		Running()
 		Apply(ns, "limit: 1, period: 24h, per: [Policy], overrides: ["+

@@ -21,12 +21,12 @@ var _ = Describe("Choosing limits:", func() {
 		ns := NewNamespace()
 		policy := Apply(ns, "mode: Audit, limit: 5, period: 1h")
 		Kubectl("annotate", "slp", policy.GetName(), "-n", ns, "sluice.dev/values-key=policies.creates")
-		Expect(Admitted(User(ns, "dev"), 4) + Admitted(User(ns, "heavy"), 20)).To(Equal(24))
+		Expect(Admitted(User(ns, "dev"), 2) + Admitted(User(ns, "heavy"), 20)).To(Equal(22))
 
 		Expect(Sluice("recommend", "--helm-values")).To(MatchYAML(
-			"policies: {creates: {limit: 8, overrides: [{name: heavy, limit: 40, subjects: [{kind: User, name: heavy}]}]}}"))
+			"policies: {creates: {limit: 5, overrides: [{name: heavy, limit: 5, burst: 40, subjects: [{kind: User, name: heavy}]}]}}"))
 		Must(Kube.Run(Sluice("recommend", "-n", ns), "kubectl", "apply", "-f", "-"))
-		Expect(Kubectl("get", "slp", policy.GetName(), "-n", ns, "-o", "jsonpath={.spec.limit} {.spec.overrides[0].limit}")).To(Equal("8 40"))
+		Expect(Kubectl("get", "slp", policy.GetName(), "-n", ns, "-o", "jsonpath={.spec.limit} {.spec.overrides[0].burst}")).To(Equal("5 40"))
 	})
 
 	It("validate knows every resource that the API server has built in", func() {

@@ -18,6 +18,7 @@ var intervals = timing.Intervals{
 	Status: 200 * time.Millisecond, Counts: 500 * time.Millisecond,
 	Checkpoint: time.Second, StoreInspection: 250 * time.Millisecond,
 	Resources: 3 * time.Second,
+	History:   365 * 24 * time.Hour, // so that no save falls into a spec by chance
 	Metrics:   10 * time.Second, Storage: time.Second, MetricsAfterTrouble: time.Second,
 }
 

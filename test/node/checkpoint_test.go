@@ -114,12 +114,12 @@ var _ = Describe("The counts of a default install", Ordered, ContinueOnFailure, 
 		Eventually(ctx, degraded(policy)).WithTimeout(intervals.Rollout + intervals.Heartbeat + time.Minute).Should(beDegradedBy(v1alpha1.ReasonPerReplicaCounts))
 	})
 
-	It("are removed by an uninstall, and so is the journal", func(ctx context.Context) {
-		for _, object := range []string{"secret/sluice-checkpoint", "configmap/sluice-journal"} {
+	It("are removed by an uninstall, and so are the journal and the history", func(ctx context.Context) {
+		for _, object := range []string{"secret/sluice-checkpoint", "configmap/sluice-journal", "configmap/sluice-history"} {
 			Expect(kubectl(ctx, "get", object, "--namespace", cluster.Namespace, "--output=jsonpath={.data}")).NotTo(BeEmpty(), object)
 		}
 		uninstall(ctx)
 		// This goes by name, because an object that a stopping replica made anew might have no labels.
-		Expect(kubectl(ctx, "get", "secret/sluice-checkpoint", "configmap/sluice-journal", "--namespace", cluster.Namespace, "--ignore-not-found")).To(BeEmpty())
+		Expect(kubectl(ctx, "get", "secret/sluice-checkpoint", "configmap/sluice-journal", "configmap/sluice-history", "--namespace", cluster.Namespace, "--ignore-not-found")).To(BeEmpty())
 	})
 })

@@ -70,7 +70,7 @@ metadata: {{- include "sluice.metadata" (list . "" nil) | nindent 2 }}
 rules:
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [{{ $name }}-journal]
+    resourceNames: [{{ $name }}-journal, {{ $name }}-history]
     verbs: [get, list, watch, update]
   # A replica that has stopped reporting still gets calls for as long as its pod is ready.
   - apiGroups: [""]

@@ -14,6 +14,26 @@ rules:
     resources: [ratelimitpolicies, clusterratelimitpolicies, storageguards]
     verbs: [get, list, watch]
 ---
+# Bind this across the cluster to whoever may see all figures, and change nothing.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "sluice.fullname" . }}-viewer
+  labels: {{- include "sluice.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [sluice.dev]
+    resources: [ratelimitpolicies, clusterratelimitpolicies, storageguards, ratelimitgrants, ratelimitlockouts]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [{{ include "sluice.fullname" . }}-history]
+    verbs: [get]
+  # A question to the running Sluice must be a write. This one can change nothing, because no pod can have such a name.
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    resourceNames: ["sluice:question"]
+    verbs: [create]
+---
 # Bind this in a namespace to delegate its policies.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -20,9 +20,9 @@ import (
 )
 
 type freezeOptions struct {
-	span   time.Duration
-	reason string
-	force  bool
+	span           time.Duration
+	reason         string
+	force, confine bool
 }
 
 // FreezeCommand returns "sluice freeze".
@@ -41,6 +41,7 @@ func FreezeCommand() *cobra.Command {
 	command.Flags().DurationVar(&o.span, "for", 0, "how long the freeze lasts, such as 30m")
 	command.Flags().StringVar(&o.reason, "reason", "", "up to 200 characters that the writer sees in each refusal")
 	command.Flags().BoolVar(&o.force, "force", false, "also freeze yourself, a protected service account or a workload controller")
+	command.Flags().BoolVar(&o.confine, "confine", false, "also make the writer's requests queue in the API server, its reads too, until the freeze ends")
 	cobra.CheckErr(command.MarkFlagRequired("for"))
 	return command
 }
@@ -63,6 +64,9 @@ func (o *freezeOptions) run(a *action, _ []string) error {
 	}
 	if len(a.namespaces) > 0 {
 		return errors.New("a freeze holds in every namespace, so leave out -n; to stop a writer in one, apply a RateLimitPolicy with limit 0 there")
+	}
+	if err := checkConfinable(subject); err != nil && o.confine {
+		return err
 	}
 	end, err := endOf(o.span)
 	if err != nil {
@@ -88,6 +92,12 @@ func (o *freezeOptions) run(a *action, _ []string) error {
 		return err
 	}
 	undo := "sluice unfreeze " + asFlag(subject)
+	// Under a flood that slows the API server, this is what lets Sluice confirm the freeze.
+	if o.confine && a.dryRun != "client" {
+		if err := confine(a, freeze, subject); err != nil {
+			return fmt.Errorf("the policy cslp/%s is stored, but the writer is not confined: %w; to remove it, run: %s", freeze.Name, err, undo)
+		}
+	}
 	if err := a.awaitReady(freeze, &freeze.Status.Conditions); err != nil {
 		return fmt.Errorf("the policy cslp/%s is stored, but %w; to remove it, run: %s", freeze.Name, err, undo)
 	}
@@ -96,6 +106,9 @@ func (o *freezeOptions) run(a *action, _ []string) error {
 	spared := "Reads, Lease renewals and the clean-up of terminating objects still pass."
 	if !freeze.Spec.IncludeProtected {
 		spared += " So do writes in protected namespaces."
+	}
+	if o.confine {
+		spared += " Until then, the FlowSchema of the same name makes all of its requests queue, so it may lose its leadership."
 	}
 	return a.report(freeze,
 		fmt.Sprintf("The policy cslp/%s refuses the writes of %s %s.", freeze.Name, describe(subject), until(end, o.span)), spared, "To undo this, run: "+undo)

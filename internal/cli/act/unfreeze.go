@@ -46,6 +46,9 @@ func unfreeze(a *action, _ []string) error {
 	if err := a.write(func() error { return client.IgnoreNotFound(a.client.Delete(a.ctx(), freeze)) }); err != nil {
 		return err
 	}
+	if err := a.write(func() error { return release(a, freeze.Name) }); err != nil {
+		return err
+	}
 	if err := a.awaitUnfrozen(subject, freeze.Name); err != nil {
 		cli.Warn(a.command, "the policy is deleted, but whether Sluice has dropped it is not known: "+err.Error())
 	}

@@ -2,14 +2,12 @@
 package ask
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -18,7 +16,6 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 
-	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/cli"
 	"sluice.dev/sluice/internal/live"
 )
@@ -28,9 +25,18 @@ var ErrNoAnswer = errors.New("cannot tell, because Sluice did not answer: it may
 
 var errBusy = errors.New("other clients in this namespace ask Sluice too many questions: try again later")
 
-// Usage returns the budgets that are in use in a namespace, or with "" in the whole cluster.
-func Usage(ctx context.Context, cluster *cli.Cluster, namespace string) (*live.Usage, error) {
-	return Ask(ctx, cluster, namespace, live.Question{})
+// Within is Ask, also for a viewer who may see every namespace and write to none.
+func Within(ctx context.Context, cluster *cli.Cluster, namespace string, question live.Question) (*live.Usage, error) {
+	answer, err := Ask(ctx, cluster, namespace, question)
+	if namespace == "" || !apierrors.IsForbidden(err) {
+		return answer, err
+	}
+	question.Namespace = namespace
+	answer, failure := Ask(ctx, cluster, "", question)
+	if apierrors.IsForbidden(failure) {
+		return nil, err
+	}
+	return answer, failure
 }
 
 // Ask returns every page of the answer to a question about a namespace, or with ""
@@ -47,12 +53,30 @@ func Ask(ctx context.Context, cluster *cli.Cluster, namespace string, question l
 		return nil, err
 	}
 
+	via := configMapIn(namespace)
+	if namespace == "" {
+		via = grant()
+	}
+	all, err := askPages(ctx, core.RESTClient(), via, question)
+	if !apierrors.IsForbidden(err) || namespace != "" {
+		return all, err
+	}
+	installation, failure := cluster.Installation(ctx)
+	if failure != nil {
+		return nil, errors.Join(err, failure)
+	}
+	if all, failure = askPages(ctx, core.RESTClient(), evictionIn(installation.Namespace), question); apierrors.IsForbidden(failure) {
+		return nil, err
+	}
+	return all, failure
+}
+
+func askPages(ctx context.Context, api rest.Interface, via carrier, question live.Question) (all *live.Usage, _ error) {
 	whileBusy := wait.Backoff{Steps: 25, Duration: 200 * time.Millisecond, Jitter: 1}
-	var all *live.Usage
 	for all == nil || question.After != "" {
 		var page *live.Usage
 		err := retry.OnError(whileBusy, func(err error) bool { return errors.Is(err, errBusy) }, func() (err error) {
-			page, err = askPage(ctx, core.RESTClient(), namespace, &question)
+			page, err = askPage(ctx, api, via, &question)
 			return err
 		})
 		if err != nil {
@@ -60,40 +84,25 @@ func Ask(ctx context.Context, cluster *cli.Cluster, namespace string, question l
 		}
 		if question.After, page.Next = page.Next, ""; all == nil {
 			all = page
-			continue
-		}
-		// Another replica may have answered this page.
-		all.Budgets, all.Omitted, all.Caveat = append(all.Budgets, page.Budgets...), max(all.Omitted, page.Omitted), cmp.Or(all.Caveat, page.Caveat)
-		if page.Since.After(all.Since) {
-			all.Since = page.Since
+		} else {
+			all.Add(page)
 		}
 	}
 	return all, nil
 }
 
-func askPage(ctx context.Context, api rest.Interface, namespace string, question *live.Question) (*live.Usage, error) {
+func askPage(ctx context.Context, api rest.Interface, via carrier, question *live.Question) (*live.Usage, error) {
 	text, err := json.Marshal(question)
 	if err != nil {
 		return nil, err
 	}
-	metadata := metav1.ObjectMeta{
-		GenerateName: "sluice-question-", Labels: map[string]string{live.Key: "true"}, Annotations: map[string]string{live.Key: string(text)},
-	}
-	request, right := api.Post().Namespace(namespace).Resource("configmaps"), "create ConfigMaps in namespace "+namespace
-	var object runtime.Object = &corev1.ConfigMap{ObjectMeta: metadata}
-	if namespace == "" {
-		request, right = api.Post().AbsPath("/apis", v1alpha1.GroupName, "v1alpha1/ratelimitgrants"), "create RateLimitGrants"
-		object = &v1alpha1.RateLimitGrant{
-			TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.GroupName + "/v1alpha1", Kind: "RateLimitGrant"}, ObjectMeta: metadata,
-			// It could have no effect even if it were stored.
-			Spec: v1alpha1.GrantSpec{Policy: v1alpha1.PolicyReference{Name: "-"}, Reset: true},
-		}
-	}
-	body, err := json.Marshal(object)
+	via.object.SetLabels(map[string]string{live.Key: "true"})
+	via.object.SetAnnotations(map[string]string{live.Key: string(text)})
+	body, err := json.Marshal(via.object)
 	if err != nil {
 		return nil, err
 	}
-	result := request.Param("dryRun", metav1.DryRunAll).SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body).Do(ctx)
+	result := api.Post().AbsPath(via.path...).Param("dryRun", metav1.DryRunAll).SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body).Do(ctx)
 
 	// The answer comes even if a quota or another webhook then refuses the dry run.
 	for _, warning := range result.Warnings() {
@@ -110,8 +119,8 @@ func askPage(ctx context.Context, api rest.Interface, namespace string, question
 	}
 	switch err := result.Error(); {
 	case apierrors.IsForbidden(err):
-		return nil, fmt.Errorf("to ask Sluice for live figures, you must be allowed to %s, although nothing is stored: %w", right, err)
-	case err != nil && !apierrors.IsInternalError(err) && (namespace != "" || !apierrors.IsNotFound(err)):
+		return nil, fmt.Errorf("to ask Sluice for live figures, you must be allowed to %s: %w", via.right, err)
+	case err != nil && !apierrors.IsInternalError(err) && (!via.mayBeMissing || !apierrors.IsNotFound(err)):
 		return nil, err
 	}
 	return nil, ErrNoAnswer

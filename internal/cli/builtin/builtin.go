@@ -1,8 +1,10 @@
-// Package builtin stands in for an API server's discovery, for the commands that have no cluster.
+// Package builtin stands in for a cluster, for the commands that have none. It has an API server's
+// discovery, and the starting policies.
 package builtin
 
 import (
 	_ "embed" // for the table
+	"io"
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -14,6 +16,12 @@ import (
 //
 //go:embed resources.txt
 var table string
+
+//go:embed policies.yaml
+var policies string
+
+// StartingPolicies returns the manifests of the chart sluice-policies in mode Enforce, without the storage guard.
+func StartingPolicies() io.Reader { return strings.NewReader(policies) }
 
 // Resources returns Kubernetes' own resources, with one list for each group and the core group first.
 // Policies cover every version, so each list claims to be v1.

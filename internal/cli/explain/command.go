@@ -122,7 +122,7 @@ func (o *options) run(command *cobra.Command, args []string) error {
 		return err
 	}
 	if w.Resource.Subresource == "" && resource.Kind != "" && object.Kind != "" && object.Kind != resource.Kind {
-		cli.Warn(command, fmt.Sprintf("%s has a %q, but %s are of kind %s", o.object, object.Kind, w.Resource, resource.Kind))
+		return fmt.Errorf("--object %s has a %q, but %s are of kind %s", o.object, object.Kind, w.Resource, resource.Kind)
 	}
 	if w.Resource.IsConnection() {
 		w.Operation = v1alpha1.OperationConnect

@@ -77,6 +77,10 @@ func (f *finding) addBudget(b *live.Budget) {
 		f.Price, f.Unit = &price{Losses: &b.Cost, Why: b.Why}, v1alpha1.UnitLosses
 	}
 	f.Budget, f.LockedOut = b.Budget, b.LockedOut
+	if b.Hidden {
+		f.Notes = slices.Insert(f.Notes, 0, "What is left of the budget is not shown, because other namespaces share it.")
+		return
+	}
 	f.Live = &balance{Left: b.Left, FullInSeconds: b.FullInSeconds, WaitSeconds: b.WaitSeconds}
 
 	note := "The budget has " + b.Amount(b.Left) + " left"

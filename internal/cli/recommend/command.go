@@ -32,10 +32,11 @@ func Command() *cobra.Command {
 	o := &options{cluster: cli.NewCluster()}
 	command := &cobra.Command{
 		Use:   "recommend [AUDIT_LOG...]",
-		Short: "Print policies with limits set from the peaks seen",
-		Long: "Print the policies again, ready to apply, with each limit set to the highest peak that was seen times\n" +
-			"the headroom. The few writers that are far heavier than the rest get overrides. The policies and the peaks\n" +
-			"come from the cluster, or with -f from policy files and audit logs. It changes nothing in the cluster.",
+		Short: "Print policies with limits that fit the writes that were seen",
+		Long: "Print the policies again, ready to apply, with room for the writes that were seen times the headroom.\n" +
+			"A burst gets a larger burst, and only a steady need gets a higher rate. A writer that needs more than the\n" +
+			"rest gets an override. A loop or a flood is named, and gets no room. The policies and the writes come from\n" +
+			"the cluster and its history, or with -f from policy files and audit logs. It changes nothing in the cluster.",
 		Example: "  sluice recommend > policies.yaml\n  sluice recommend --helm-values > limits.yaml\n  sluice recommend -f policies.yaml audit.log",
 		RunE:    o.run,
 	}
@@ -44,7 +45,7 @@ func Command() *cobra.Command {
 	flags.Lookup("namespace").Usage = "recommend only for the policies in this namespace; with -f, the namespace of a RateLimitPolicy that names none"
 	flags.Lookup("all-namespaces").Usage = "recommend for the cluster policies and those of every namespace, which is the default"
 	flags.StringArrayVarP(&o.files, "filename", "f", nil, "read policies from a file, a directory or -, and take the peaks from audit logs")
-	flags.Float64Var(&o.headroom, "headroom", 2, "how many times its peak each limit is")
+	flags.Float64Var(&o.headroom, "headroom", 2, "how many times the need that was seen each limit is")
 	flags.BoolVar(&o.raiseOnly, "raise-only", false, "lower no limit")
 	flags.BoolVar(&o.helmValues, "helm-values", false, "print only the values for the chart sluice-policies")
 	o.decision.AddFlags(flags)
@@ -70,12 +71,15 @@ func (o *options) run(command *cobra.Command, logs []string) error {
 	}
 
 	if seen.span < minObservation {
-		seen.caveats = append(seen.caveats, fmt.Sprintf("The peaks cover only %s, which is too little: nightly jobs and releases may be missing. "+
-			"Watch for a day at least, and better for a week.", display.Duration(seen.span.Round(time.Second))))
+		seen.caveats = append(seen.caveats, fmt.Sprintf("The peaks cover only %s, which is too little: nightly jobs and releases may be missing, so no limit is lowered. "+
+			"Watch for a day at least, and better for a week.", display.Duration(seen.span)))
 	}
 	advice := make([]*advice, len(seen.policies))
 	for i, p := range seen.policies {
 		advice[i] = advise(p, o.headroom, o.raiseOnly)
+		if p.span < minObservation && seen.span >= minObservation && p.Spec.Limit > 0 {
+			seen.caveats = append(seen.caveats, fmt.Sprintf("%s: it has counted as it does now for only %s, which is too little.", p, display.Duration(p.span)))
+		}
 		for _, warning := range advice[i].warnings {
 			seen.caveats = append(seen.caveats, p.String()+": "+warning)
 		}

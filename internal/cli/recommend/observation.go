@@ -2,24 +2,24 @@ package recommend
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/cli"
 	"sluice.dev/sluice/internal/cli/ask"
 	"sluice.dev/sluice/internal/cli/replay"
-	"sluice.dev/sluice/internal/display"
+	"sluice.dev/sluice/internal/history"
 	"sluice.dev/sluice/internal/policy"
 )
-
-// peakRetention is how long a running Sluice remembers a peak.
-const peakRetention = 7 * 24 * time.Hour
 
 // An observation is what was seen of some policies, in a cluster or in logs.
 type observation struct {
@@ -32,20 +32,12 @@ type observation struct {
 type observedPolicy struct {
 	*policy.Policy
 	labels, annotations map[string]string
-	peaks               []peak
-	// incomplete marks peaks that are known to leave out some writes.
+	demands             []history.Demand
+	// since is when the policy began to count as it does now, and span is for how long it was watched.
+	since time.Time
+	span  time.Duration
+	// incomplete marks demands that are known to leave out some writes.
 	incomplete bool
-	// wasOver reports whether any write has been over the policy's limit.
-	wasOver bool
-}
-
-// A peak is the most that one budget was asked for in one period, in requests or KiB.
-type peak struct {
-	amount int
-	// budget says whose it is, in words that are safe to show.
-	budget string
-	// values are the budget's labels, as in tenant=acme.
-	user, namespace, values, override string
 }
 
 func (o *options) observeLogs(command *cobra.Command, logs []string) (*observation, error) {
@@ -55,19 +47,15 @@ func (o *options) observeLogs(command *cobra.Command, logs []string) (*observati
 	if err != nil {
 		return nil, err
 	}
-	seen := &observation{where: "audit logs", span: report.To.Sub(report.From), caveats: report.Caveats}
+	seen := &observation{where: "audit logs", span: report.To.Sub(report.From).Round(time.Second), caveats: report.Caveats}
 	reports := map[string]*replay.PolicyReport{}
 	for _, r := range report.Policies {
 		reports[r.Policy] = r
 	}
 	for _, p := range set.Policies {
 		manifest, r := set.Manifests[p.Key()], reports[p.Key()]
-		observed := &observedPolicy{Policy: p, labels: manifest.Labels, annotations: manifest.Annotations, incomplete: r.Incomplete, wasOver: r.Refused > 0}
-		for i := range r.Budgets {
-			b := &r.Budgets[i]
-			observed.peaks = append(observed.peaks, peak{b.DistinctPeak, b.Budget.Describe(p), b.User, b.Namespace, b.Values, b.Override})
-		}
-		seen.policies = append(seen.policies, observed)
+		seen.policies = append(seen.policies,
+			&observedPolicy{Policy: p, labels: manifest.Labels, annotations: manifest.Annotations, demands: r.Demands, span: seen.span, incomplete: r.Incomplete})
 	}
 	return seen, nil
 }
@@ -77,41 +65,63 @@ func (o *options) observeCluster(command *cobra.Command) (*observation, error) {
 	if o.cluster.AllNamespaces {
 		namespace = ""
 	}
-	byKey, seen, err := o.storedPolicies(command, namespace)
+	byUID, seen, err := o.storedPolicies(command, namespace)
 	if err != nil {
 		return nil, err
 	}
-	usage, err := ask.Usage(command.Context(), o.cluster, namespace)
+	h, err := o.demands(command.Context(), namespace, seen)
 	if err != nil {
 		return nil, err
 	}
-	seen.where, seen.span = "the cluster's writes", min(max(0, time.Since(usage.Since)), peakRetention)
-	if usage.Caveat != "" {
-		seen.caveats = append(seen.caveats, usage.Caveat)
-	}
-	if usage.Omitted > 0 {
-		seen.caveats = append(seen.caveats, fmt.Sprintf("Budgets that Sluice has had no room to follow, and whose peaks are missing: %d.", usage.Omitted))
-	}
-	for i := range usage.Budgets {
-		b := &usage.Budgets[i]
-		p := byKey[b.Policy]
-		if p == nil {
-			continue
+	for _, d := range history.MergeDemands(h.Demands, false) {
+		switch p := byUID[policy.UIDOf(d.Group)]; {
+		case p == nil:
+		case d.Group == p.BucketGroup && (p.HasOverride(d.Override) || strings.HasPrefix(d.Override, policy.GrantPrefix)):
+			p.demands = append(p.demands, d)
+		case d.Group == p.BucketGroup: // its override is gone
+			d.Override = ""
+			p.demands = append(p.demands, d)
+		case d.At.After(p.since): // the policy counted in another way then
+			p.since = d.At
 		}
-		p.wasOver = p.wasOver || b.Over > 0 // the status is a few seconds behind
-		// If a budget has only a label, its description is that label, so it serves as the values too.
-		p.peaks = append(p.peaks, peak{b.Peak, display.Lines(b.Budget), b.User, b.Namespace, b.Budget, b.Override})
 	}
+	seen.where = "the cluster's writes"
 	for _, p := range seen.policies {
-		if p.Err == nil && p.Enforces() && p.Spec.Limit > 0 && len(p.peaks) > 0 {
-			seen.caveats = append(seen.caveats, p.String()+" is enforced, so a budget that met its limit may have needed more or less than its peak shows. Mode Audit shows the need.")
+		p.span = h.Watched.Since(p.since).Length().Round(time.Second)
+		seen.span = max(seen.span, p.span)
+		if p.Err == nil && p.Enforces() && p.Spec.Limit > 0 && p.wasOver() {
+			seen.caveats = append(seen.caveats, p.String()+" is enforced, so a writer that met its limit may need more than it got. Mode Audit shows the need.")
+		}
+	}
+	if time.Since(h.DemandsCut) < history.Retention {
+		seen.caveats = append(seen.caveats, "The history has had no room for every policy, so some peaks are missing, and no limit is lowered.")
+		for _, p := range seen.policies {
+			p.incomplete = true
 		}
 	}
 	return seen, nil
 }
 
+// demands asks the running Sluice, or else reads what it has saved.
+func (o *options) demands(ctx context.Context, namespace string, seen *observation) (*history.History, error) {
+	answer, err := ask.Demands(ctx, o.cluster, namespace)
+	if errors.Is(err, ask.ErrNoAnswer) {
+		if stored, failure := ask.Stored(ctx, o.cluster); failure == nil {
+			seen.caveats = append(seen.caveats, "Sluice did not answer, so this goes by what it has saved.")
+			return &stored, nil
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if seen.caveats = append(seen.caveats, answer.Notes()...); answer.Omitted > 0 {
+		seen.caveats = append(seen.caveats, fmt.Sprintf("Budgets with little use that Sluice has had no room to follow: %d.", answer.Omitted))
+	}
+	return answer.History, nil
+}
+
 // storedPolicies leaves out the cluster policies if it is given a namespace, whose peaks alone must not set their limits.
-func (o *options) storedPolicies(command *cobra.Command, namespace string) (map[string]*observedPolicy, *observation, error) {
+func (o *options) storedPolicies(command *cobra.Command, namespace string) (map[types.UID]*observedPolicy, *observation, error) {
 	reader, err := o.cluster.Connect()
 	if err != nil {
 		return nil, nil, err
@@ -124,14 +134,14 @@ func (o *options) storedPolicies(command *cobra.Command, namespace string) (map[
 	if err != nil {
 		return nil, nil, err
 	}
-	byKey, seen, kinds := map[string]*observedPolicy{}, &observation{}, map[string]bool{}
+	byUID, seen, kinds := map[types.UID]*observedPolicy{}, &observation{}, map[string]bool{}
 	for _, s := range stored {
 		if namespace == "" || s.Namespace == namespace {
-			p := &observedPolicy{Policy: s.Policy, wasOver: s.Status.Throttled > 0}
-			byKey[p.Key()], seen.policies, kinds[p.Kind()] = p, append(seen.policies, p), true
+			p := &observedPolicy{Policy: s.Policy}
+			byUID[p.UID], seen.policies, kinds[p.Kind()] = p, append(seen.policies, p), true
 		}
 	}
-	if len(byKey) == 0 {
+	if len(byUID) == 0 {
 		return nil, nil, errors.New("there is no policy to set the limits of: install the chart sluice-policies, or apply a policy in mode Audit, and let it watch")
 	}
 	for kind := range kinds {
@@ -141,12 +151,12 @@ func (o *options) storedPolicies(command *cobra.Command, namespace string) (map[
 		}
 		for i := range list.Items {
 			item := &list.Items[i]
-			if p := byKey[(&policy.Policy{Namespace: item.Namespace, Name: item.Name}).Key()]; p != nil {
-				p.labels, p.annotations = item.Labels, item.Annotations
+			if p := byUID[item.UID]; p != nil {
+				p.labels, p.annotations, p.since = item.Labels, item.Annotations, item.CreationTimestamp.Time
 			}
 		}
 	}
-	return byKey, seen, nil
+	return byUID, seen, nil
 }
 
 const apiVersion = v1alpha1.GroupName + "/v1alpha1"

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -17,6 +16,7 @@ import (
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/cli"
 	"sluice.dev/sluice/internal/display"
+	"sluice.dev/sluice/internal/history"
 )
 
 // valuesKey is the annotation in which a chart says where a policy's values are, such as policies.creates.
@@ -72,8 +72,8 @@ func printPolicies(w io.Writer, seen *observation, all []*advice, headroom float
 }
 
 func writeHeader(text *strings.Builder, seen *observation, headroom float64) {
-	comment(text, fmt.Sprintf("These limits are from the peaks in %s of %s. The headroom is %v times the peak, rounded up.",
-		display.Duration(seen.span.Round(time.Second)), seen.where, headroom))
+	comment(text, fmt.Sprintf("These limits are from %s of %s. The headroom is %v times the need, rounded up.",
+		display.Duration(seen.span), seen.where, headroom))
 	for _, caveat := range seen.caveats {
 		comment(text, "Warning: "+caveat)
 	}
@@ -86,12 +86,16 @@ func printValues(w io.Writer, seen *observation, all []*advice, headroom float64
 	var text strings.Builder
 	writeHeader(&text, seen, headroom)
 	for _, a := range all {
-		if a.changesValues() {
+		if a.changes() || a.wasOver() {
 			comment(&text, "\n"+a.Name+":\n"+strings.Join(a.reasons, "\n"))
 		}
 	}
 	v := valuesOf(all)
-	if len(v) == 0 {
+	switch isUncertain := func(a *advice) bool { return a.Spec.Limit > 0 && (a.span < minObservation || a.incomplete) }; {
+	case len(v) > 0:
+	case slices.ContainsFunc(all, isUncertain):
+		comment(&text, "There is no new value, but too little was seen to say that the present ones fit.")
+	default:
 		comment(&text, "No value needs to change.")
 	}
 	if err := writeYAML(&text, v); err != nil {
@@ -102,7 +106,13 @@ func printValues(w io.Writer, seen *observation, all []*advice, headroom float64
 }
 
 func (a *advice) changesValues() bool {
-	return strings.Contains(a.annotations[valuesKey], ".") && !equality.Semantic.DeepEqual(a.spec, a.Spec.DeepCopy())
+	return strings.Contains(a.annotations[valuesKey], ".") && a.changes()
+}
+
+func (a *advice) changes() bool { return !equality.Semantic.DeepEqual(a.spec, &a.Spec) }
+
+func (p *observedPolicy) wasOver() bool {
+	return slices.ContainsFunc(p.demands, func(d history.Demand) bool { return d.Over })
 }
 
 func valuesOf(all []*advice) values {

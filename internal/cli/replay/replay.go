@@ -35,6 +35,7 @@ type replay struct {
 	previous    *pendingWrite
 	retries     *retryDetector
 	usage       *usage
+	timeline    *timeline // nil unless every write is recorded
 
 	events, writes, retried int
 	skipped                 map[auditlog.Skip]int
@@ -67,7 +68,12 @@ func (r *replay) add(e *auditlog.Event) error {
 	}
 	if skip != "" {
 		r.skipped[skip]++
-		return nil
+		if r.timeline == nil || w == nil || w.DryRun {
+			return nil
+		}
+	}
+	if r.timeline != nil {
+		r.timeline.expect(w.At)
 	}
 	if e.Verb == "deletecollection" {
 		r.collections++
@@ -137,6 +143,9 @@ func (r *replay) decide(a *pendingWrite) error {
 	decision, err := r.decider.Settle(context.Background(), w, assessment)
 	for i := range decision.Charges {
 		r.usage.add(&decision.Charges[i], r.now, retry)
+	}
+	if r.timeline != nil {
+		r.timeline.add(w, &decision, a.Size)
 	}
 	return err
 }

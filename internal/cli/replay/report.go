@@ -12,6 +12,7 @@ import (
 	"sluice.dev/sluice/internal/cli"
 	"sluice.dev/sluice/internal/cli/auditlog"
 	"sluice.dev/sluice/internal/display"
+	"sluice.dev/sluice/internal/history"
 	"sluice.dev/sluice/internal/policy"
 )
 
@@ -35,6 +36,8 @@ type Report struct {
 
 	// Caveats are the notes that say what the logs lacked.
 	Caveats []string `json:"-"`
+	// History is set if Options.Record is.
+	History history.History `json:"-"`
 	// Top is how many budgets of each policy the table shows, or zero for all.
 	Top int `json:"-"`
 }
@@ -49,6 +52,8 @@ type PolicyReport struct {
 
 	// Incomplete marks a policy whose peaks may be too low, because the log lacks what it matches or counts by.
 	Incomplete bool `json:"-"`
+	// Demands has one for each budget.
+	Demands []history.Demand `json:"-"`
 
 	policy *policy.Policy
 }
@@ -71,7 +76,7 @@ func (r *replay) report() *Report {
 	u := r.usage
 	out := &Report{
 		Events: r.events, Writes: r.writes, Retries: r.retried, CutShort: r.gaps.Trimmed + r.gaps.Lost, Skipped: r.skipped, From: u.start.UTC(), To: r.now.UTC(),
-		ColumnSeconds: int(u.column / time.Second), Caveats: r.notes(),
+		ColumnSeconds: int(u.column / time.Second), Caveats: r.notes(), History: r.timeline.history(),
 	}
 	out.Notes = append([]string{"A refused client retries, slows down or gives up. The log shows only what it did at the time."}, out.Caveats...)
 	byPolicy := map[*policy.Policy]*PolicyReport{}
@@ -89,6 +94,9 @@ func (r *replay) report() *Report {
 	for _, b := range u.worstFirst() {
 		key, p := b.budget.Fields(), byPolicy[b.id.policy]
 		p.Budgets = append(p.Budgets, BudgetReport{key.User, key.Namespace, key.Resource, key.Name, key.Values, b.id.override, b.counts, b.timeline[:used], b.budget})
+		if demand, ok := b.meter.Demand(p.policy.BucketGroup, b.id.override, b.budget); ok {
+			p.Demands = append(p.Demands, demand)
+		}
 	}
 	return out
 }

@@ -18,17 +18,21 @@ import (
 	"sluice.dev/sluice/internal/admission/decisionflags"
 	"sluice.dev/sluice/internal/cli"
 	"sluice.dev/sluice/internal/cli/auditlog"
+	"sluice.dev/sluice/internal/cli/builtin"
 	"sluice.dev/sluice/internal/cli/policyfile"
 	"sluice.dev/sluice/internal/cli/progress"
 )
 
 // Options says what to replay.
 type Options struct {
-	// Policies and Logs are paths, with - for standard input. With no Logs, the log is standard input.
+	// Policies and Logs are paths, with - for standard input. With no Logs, the log is standard
+	// input. With no Policies, they are the starting policies.
 	Policies, Logs []string
 	// Namespace is for a RateLimitPolicy that names none.
 	Namespace string
 	Decision  *decisionflags.Flags
+	// Record makes a history of every write, also of those that no policy matches.
+	Record bool
 }
 
 // Run replays the logs as one. They may overlap, and may be in any order.
@@ -45,7 +49,11 @@ func Run(command *cobra.Command, o Options) (*policyfile.Set, *Report, error) {
 	if err := o.Decision.Validate(); err != nil {
 		return nil, nil, err
 	}
-	set, err := policyfile.Load(policyfile.OptionsOf(command, o.Policies, o.Namespace))
+	files := policyfile.OptionsOf(command, o.Policies, o.Namespace)
+	if len(o.Policies) == 0 {
+		files.Paths, files.Stdin = []string{"-"}, builtin.StartingPolicies()
+	}
+	set, err := policyfile.Load(files)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -59,6 +67,9 @@ func Run(command *cobra.Command, o Options) (*policyfile.Set, *Report, error) {
 
 	r := newReplay(set, o.Decision)
 	defer r.sorter.close()
+	if o.Record {
+		r.timeline = &timeline{}
+	}
 	warnings, err := r.readAll(command, o.Logs)
 	for _, warning := range warnings {
 		cli.Warn(command, warning)

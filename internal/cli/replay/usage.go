@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"sluice.dev/sluice/internal/admission"
+	"sluice.dev/sluice/internal/history"
 	"sluice.dev/sluice/internal/policy"
 )
 
@@ -51,6 +52,7 @@ type budgetUsage struct {
 	id     budgetID
 	budget policy.Budget
 	counts
+	meter    history.Meter
 	order    int
 	timeline [columns]uint32
 
@@ -99,6 +101,11 @@ func (u *usage) add(m *admission.Charge, now time.Time, retry bool) {
 		asked.distinct = 0
 	}
 	inPeriod := b.slide(elapsed, m.Policy.Period(), asked)
+	use := history.Use{At: now, Writes: 1, Amount: asked.distinct, InPeriod: inPeriod.distinct}
+	if m.Throttled() {
+		use.Over = 1
+	}
+	b.meter.Add(m.Policy, b.budget, m.Limit.Requests, use)
 
 	if u.totals[m.Policy] == nil {
 		u.totals[m.Policy] = &counts{}

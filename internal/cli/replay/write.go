@@ -29,6 +29,9 @@ type pendingWrite struct {
 	// Eviction has one entry for an eviction. It is not a pointer, because gob drops a pointer to zero.
 	Eviction []eviction
 
+	// Size is that of the object that was stored, if the log has it.
+	Size int
+
 	// Unnamed marks a request that left the name to the API server.
 	Unnamed bool
 	// Throttled and RetryAfter are what Sluice answered when the log was taken.
@@ -58,7 +61,9 @@ func newPendingWrite(e *auditlog.Event, w *policy.Write, assessment *admission.A
 		At: w.At.UTC(), AuditID: e.AuditID, User: w.User, Namespace: w.Namespace, Name: w.Name, Operation: w.Operation, Resource: w.Resource,
 		Owner: w.Owner(), Unnamed: e.Object.Name == "", Exemption: assessment.Exemption,
 	}
-	a.RetryAfter, a.Throttled = e.Throttled()
+	if a.RetryAfter, a.Throttled = e.Throttled(); w.Object != nil && !a.Throttled {
+		a.Size = w.Object.Size
+	}
 	if v := w.Eviction; v != nil {
 		if a.Eviction = []eviction{{UID: v.UID, HasGrace: v.GracePeriod != nil, Propagates: v.Propagates}}; v.GracePeriod != nil {
 			a.Eviction[0].Grace = *v.GracePeriod

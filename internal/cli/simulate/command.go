@@ -4,6 +4,8 @@ package simulate
 
 import (
 	"errors"
+	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,11 +16,12 @@ import (
 )
 
 type options struct {
-	files     []string
-	namespace string
-	top       int
-	output    cli.Output
-	decision  decisionflags.Flags
+	files         []string
+	namespace     string
+	top           int
+	failIfRefused bool
+	output        cli.Output
+	decision      decisionflags.Flags
 }
 
 // Command returns "sluice simulate".
@@ -38,6 +41,7 @@ func Command() *cobra.Command {
 	flags.StringArrayVarP(&o.files, "filename", "f", nil, "policies, and Namespaces for their labels: a file, a directory or -")
 	flags.StringVarP(&o.namespace, "namespace", "n", metav1.NamespaceDefault, "the namespace of a RateLimitPolicy that names none")
 	flags.IntVar(&o.top, "top", 10, "budgets of each policy to show in the table, or 0 for all; -o always has all")
+	flags.BoolVar(&o.failIfRefused, "fail-if-refused", false, "exit with status 1 if any write would be refused in mode Enforce")
 	o.output.AddFlag(command)
 	o.decision.AddFlags(flags)
 	cobra.CheckErr(command.MarkFlagRequired("filename"))
@@ -53,5 +57,17 @@ func (o *options) run(command *cobra.Command, logs []string) error {
 		return err
 	}
 	report.Top = o.top
-	return o.output.Print(command.OutOrStdout(), report)
+	if err := o.output.Print(command.OutOrStdout(), report); err != nil || !o.failIfRefused {
+		return err
+	}
+	var refusing []string
+	for _, p := range report.Policies {
+		if p.Refused > 0 {
+			refusing = append(refusing, fmt.Sprintf("%d by %s", p.Refused, p.Policy))
+		}
+	}
+	if len(refusing) > 0 {
+		return errors.New("writes would be refused: " + strings.Join(refusing, ", "))
+	}
+	return nil
 }

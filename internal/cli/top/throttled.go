@@ -80,7 +80,7 @@ func collectThrottled(command *cobra.Command, cluster *cli.Cluster) (*throttled,
 	if cluster.AllNamespaces {
 		namespace = ""
 	}
-	answer, err := ask.Ask(command.Context(), cluster, namespace, live.Question{Throttled: true})
+	answer, err := ask.Within(command.Context(), cluster, namespace, live.Question{Throttled: true})
 	if err != nil {
 		cli.Warn(command, cmp.Or(whyUnread, "writes that are held are left out")+"; "+err.Error())
 		r.emptyMessage = "The policies that you can read show nobody who has been refused."
@@ -158,9 +158,9 @@ func (r *throttled) describeItems(t *cli.Table) {
 		}
 		t.Row(cells...)
 	}
-	row("VALUES", "OVERRIDE", "THROTTLED", "LAST", "POLICY", "MODE", "USER", "NAMESPACE", "RESOURCE", "NAME")
+	row("VALUES", "OVERRIDE", "THROTTLED", "REFUSED", "LAST", "POLICY", "MODE", "USER", "NAMESPACE", "RESOURCE", "NAME")
 	for _, i := range r.Items {
-		row(display.Name(i.Values), display.Name(i.Override), strconv.FormatInt(i.Count, 10), age(i.LastTime), i.Policy, string(i.Mode),
+		row(display.Name(i.Values), display.Name(i.Override), strconv.FormatInt(i.Count, 10), strconv.FormatInt(i.Refused, 10), age(i.LastTime), i.Policy, string(i.Mode),
 			display.Name(i.User), display.Name(i.Namespace), display.Name(i.Resource), display.Name(i.Name))
 	}
 }

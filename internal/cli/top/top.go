@@ -4,12 +4,12 @@ package top
 
 import (
 	"bytes"
+	"errors"
 	"io"
-	"os"
+	"math"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"sluice.dev/sluice/internal/cli"
 )
@@ -20,6 +20,8 @@ type options struct {
 	cluster      *cli.Cluster
 	output       cli.Output
 	usage, watch bool
+	by           []string
+	limit        int
 }
 
 // Command returns "sluice top".
@@ -29,19 +31,30 @@ func Command() *cobra.Command {
 		Use:   "top",
 		Short: "Show who is being throttled, or who uses how much",
 		Long: "Show the budgets that have been over their limit, with the worst first. Each policy's status keeps its ten worst.\n" +
-			"With --usage, ask Sluice for every budget in use: its rate, its peak, and what it has left.",
-		Example: "  sluice top -A\n  sluice top --usage -n team-a --watch",
+			"With --usage, ask Sluice for the budgets in use: the rate of each, its peak, and what it has left.\n" +
+			"With --usage and --by, show the writes and the bytes of the last hour instead, the largest first.",
+		Example: "  sluice top -A\n  sluice top --usage -A --by writer,namespace,resource\n  sluice top --usage -n team-a --watch",
 		Args:    cobra.NoArgs,
 		RunE:    func(command *cobra.Command, _ []string) error { return o.run(command) },
 	}
 	o.cluster.AddFlags(command)
 	o.output.AddFlag(command)
-	command.Flags().BoolVar(&o.usage, "usage", false, "list every budget in use, also those under their limit")
+	command.Flags().BoolVar(&o.usage, "usage", false, "list the budgets in use, also those under their limit")
+	command.Flags().StringSliceVar(&o.by, "by", nil, "with --usage, sum up the last hour by any of writer, namespace, resource and policy")
+	command.Flags().IntVar(&o.limit, "limit", 20, "with --usage, the most rows to show, or 0 for all; without this flag, -o has all")
 	command.Flags().BoolVarP(&o.watch, "watch", "w", false, "print the list again every two seconds, until interrupted")
 	return command
 }
 
 func (o *options) run(command *cobra.Command) error {
+	switch {
+	case o.limit < 0:
+		return errors.New("--limit is negative")
+	case !o.usage && (len(o.by) > 0 || command.Flags().Changed("limit")):
+		return errors.New("--by and --limit need --usage")
+	case o.limit == 0 || o.output != "" && !command.Flags().Changed("limit"):
+		o.limit = math.MaxInt
+	}
 	if err := o.print(command, command.OutOrStdout()); err != nil || !o.watch {
 		return err
 	}
@@ -64,10 +77,10 @@ func (o *options) run(command *cobra.Command) error {
 }
 
 func (o *options) separator(out io.Writer) string {
-	switch file, ok := out.(*os.File); {
+	switch {
 	case o.output == "yaml":
 		return "---\n"
-	case o.output == "" && ok && term.IsTerminal(int(file.Fd())):
+	case o.output == "" && cli.TerminalWidth(out) > 0:
 		return "\x1b[H\x1b[2J"
 	}
 	return "\n"
@@ -75,7 +88,7 @@ func (o *options) separator(out io.Writer) string {
 
 func (o *options) print(command *cobra.Command, out io.Writer) error {
 	if o.usage {
-		found, err := collectUsage(command, o.cluster)
+		found, err := o.collectUsage(command)
 		if err != nil {
 			return err
 		}

@@ -18,26 +18,37 @@ import (
 	"sluice.dev/sluice/internal/policy"
 )
 
+// fileWidth is that of a table which is not printed on a terminal.
+const fileWidth = 120
+
 type usage struct {
 	*live.Usage
 
 	namespace string
+	// count includes the budgets that --limit has left out.
+	count, width int
 }
 
-func collectUsage(command *cobra.Command, cluster *cli.Cluster) (*usage, error) {
-	namespace, _, err := cluster.CurrentNamespace()
+func (o *options) collectUsage(command *cobra.Command) (cli.Result, error) {
+	namespace, _, err := o.cluster.CurrentNamespace()
 	if err != nil {
 		return nil, err
 	}
-	if cluster.AllNamespaces {
+	if o.cluster.AllNamespaces {
 		namespace = ""
 	}
-	answer, err := ask.Usage(command.Context(), cluster, namespace)
+	width := cmp.Or(cli.TerminalWidth(command.OutOrStdout()), fileWidth)
+	if len(o.by) > 0 {
+		return o.collectTraffic(command.Context(), namespace, width)
+	}
+	answer, err := ask.Within(command.Context(), o.cluster, namespace, live.Question{})
 	if err != nil {
 		return nil, err
 	}
 	sortBudgets(answer.Budgets)
-	return &usage{answer, namespace}, nil
+	u := &usage{answer, namespace, len(answer.Budgets), width}
+	u.Budgets = u.Budgets[:min(u.count, o.limit)]
+	return u, nil
 }
 
 // sortBudgets sorts by the share of its limit that a budget uses now, and then by the share at its peak.
@@ -52,34 +63,50 @@ func sortBudgets(budgets []live.Budget) {
 func (u *usage) Describe(t *cli.Table) {
 	switch {
 	case len(u.Budgets) > 0:
-		t.Row("POLICY", "MODE", "LIMIT", "RATE", "PEAK", "LEFT", "WAIT", "BUDGET", "CHIEF WRITERS")
+		t.Lines(cli.Columns(u.rows(), u.width))
 	case u.namespace == "":
 		t.Line("No budget is in use. Sluice sees only the writes that a policy matches.")
 	default:
 		t.Line("No budget is in use in namespace", display.Name(u.namespace)+". Add -A for every namespace.")
 	}
+	describeMessages(t, u.Budgets)
+
+	notes := []string{fmt.Sprintf("Counting since %s (%s). RATE is of the last period, and PEAK of the busiest one in the last seven days.",
+		u.Since.UTC().Format(time.RFC3339), age(metav1.NewTime(u.Since)))}
+	if left := u.count - len(u.Budgets); left > 0 {
+		notes = append(notes, fmt.Sprintf("This leaves out %d of %d budgets, which use less of their limits. See --limit, --by and -o json.", left, u.count))
+	}
+	if slices.ContainsFunc(u.Budgets, func(b live.Budget) bool { return b.Spans }) {
+		notes = append(notes, "Of a budget that spans namespaces, you see only what is left.")
+	}
+	if u.Omitted > 0 {
+		notes = append(notes, fmt.Sprintf("Some budgets with little use may be missing. Sluice has had no room for %d in the whole cluster.", u.Omitted))
+	}
+	describeNotes(t, append(notes, u.Caveat), u.width)
+}
+
+func describeNotes(t *cli.Table, notes []string, width int) {
+	t.Line()
+	for _, note := range notes {
+		t.Lines(cli.Wrap(note, width))
+	}
+}
+
+// rows names the chief writers beside their budget.
+func (u *usage) rows() [][]string {
+	rows := [][]string{{"POLICY", "MODE", "LIMIT", "RATE", "PEAK", "LEFT", "WAIT", "BUDGET"}}
 	for i := range u.Budgets {
 		b := &u.Budgets[i]
-		rate, peak := b.Amount(b.Rate), b.Amount(b.Peak)
+		rate, peak, name := b.Amount(b.Rate), b.Amount(b.Peak), nameOf(b)
 		if b.Spans {
 			rate, peak = "", ""
 		}
-		t.Row(b.Policy, string(b.Mode), limitOf(b), rate, peak, b.Amount(b.Left), b.Wait(), nameOf(b), writersOf(b))
+		if len(b.Writers) > 0 {
+			name += ", by " + writersOf(b)
+		}
+		rows = append(rows, []string{b.Policy, string(b.Mode), limitOf(b), rate, peak, b.Amount(b.Left), b.Wait(), strings.ReplaceAll(name, "system:serviceaccount:", "")})
 	}
-	describeMessages(t, u.Budgets)
-
-	t.Line()
-	t.Line(fmt.Sprintf("Counting since %s (%s). RATE is of the last period, and PEAK of the busiest one in the last seven days.",
-		u.Since.UTC().Format(time.RFC3339), age(metav1.NewTime(u.Since))))
-	if slices.ContainsFunc(u.Budgets, func(b live.Budget) bool { return b.Spans }) {
-		t.Line("Of a budget that spans namespaces, you see only what is left.")
-	}
-	if u.Omitted > 0 {
-		t.Line(fmt.Sprintf("Some budgets with little use may be missing. Sluice has had no room for %d in the whole cluster.", u.Omitted))
-	}
-	if u.Caveat != "" {
-		t.Line(u.Caveat)
-	}
+	return rows
 }
 
 func limitOf(b *live.Budget) string { return b.Amount(b.Limit) + " per " + b.Period }

@@ -48,7 +48,7 @@ var _ = Describe("Decoding", func() {
 		text := fmt.Sprintf(`{"apiVersion":"sluice.dev/v1alpha1","kind":"RateLimitPolicy","metadata":{
 			"name":"a","namespace":"b","uid":"c","resourceVersion":"4","generation":5,
 			"creationTimestamp":"2030-01-01T00:00:00Z","deletionTimestamp":"2030-01-02T00:00:00Z",
-			"labels":{%q:"true"},"annotations":{%q:"true"}},"spec":{"unknown":1},"status":{"throttled":6}}`,
+			"labels":{%q:"true"},"annotations":{%q:"true"}},"spec":{"unknown":1},"status":{"throttled":6,"refused":7}}`,
 			v1alpha1.FreezeLabel, metav1.InitialEventsAnnotationKey)
 		var object rawpolicy.RateLimitPolicy
 		Expect(utiljson.Unmarshal([]byte(text), &object)).To(Succeed())

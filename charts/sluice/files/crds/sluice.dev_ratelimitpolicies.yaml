@@ -25,6 +25,9 @@ spec:
     - jsonPath: .spec.limit
       name: Limit
       type: integer
+    - jsonPath: .spec.burst
+      name: Burst
+      type: integer
     - jsonPath: .spec.unit
       name: Unit
       type: string
@@ -42,6 +45,9 @@ spec:
       type: string
     - jsonPath: .status.throttled
       name: Throttled
+      type: integer
+    - jsonPath: .status.refused
+      name: Refused
       type: integer
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
@@ -1046,6 +1052,12 @@ spec:
                 maxItems: 8
                 type: array
                 x-kubernetes-list-type: atomic
+              installation:
+                description: |-
+                  installation is the namespace and the name of the Sluice that wrote this status, such as
+                  sluice-system/sluice. The commands find its history by that.
+                maxLength: 320
+                type: string
               lastDegradedTime:
                 description: |-
                   lastDegradedTime is when one of the faults that make the policy Degraded last
@@ -1130,6 +1142,11 @@ spec:
                   conditions describe.
                 format: int64
                 type: integer
+              refused:
+                description: refused is how many of those were refused. Warn or Audit
+                  mode admitted the rest.
+                format: int64
+                type: integer
               shut:
                 description: shut is the number of entries in lockouts.
                 format: int32
@@ -1180,6 +1197,10 @@ spec:
                         budget is under, if any.
                       maxLength: 260
                       type: string
+                    refused:
+                      description: refused is how many of those were refused.
+                      format: int64
+                      type: integer
                     resource:
                       description: |-
                         resource is the resource that was written to. For a budget per Owner, it is

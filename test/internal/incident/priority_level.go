@@ -4,38 +4,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"regexp"
-	"strings"
 
 	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/test/internal/cluster"
 )
 
-// Confinement returns the FlowSchema and the priority level as the runbook prints
-// them, so that what is tested is what an operator pastes. They confine the service
-// account named runaway in the given namespace.
-func Confinement(c *cluster.Cluster, namespace string) (string, error) {
-	runbook, err := os.ReadFile(filepath.Join(c.Root, "docs/emergency.md"))
-	if err != nil {
-		return "", err
-	}
-	found := regexp.MustCompile(`(?s)<<EOF\n(apiVersion: flowcontrol.*?\n)EOF\n`).FindSubmatch(runbook)
-	if found == nil {
-		return "", errors.New("docs/emergency.md applies no FlowSchema")
-	}
-	return strings.ReplaceAll(string(found[1]), "team-a", namespace), nil
-}
+// UsualLevel is the priority level of a service account that is not confined.
+const UsualLevel = "workload-low"
 
-// The priority level that the runbook makes, and the one that a service account has otherwise.
-const (
-	ConfinedLevel = "sluice-confined"
-	UsualLevel    = "workload-low"
-)
+// ConfinedLevel returns the priority level that sluice freeze --confine has made.
+func ConfinedLevel(c *cluster.Cluster) (string, error) {
+	return c.Run("", "kubectl", "get", "prioritylevelconfigurations", "--selector", v1alpha1.FreezeLabel, "--output", "jsonpath={.items[0].metadata.name}")
+}
 
 // AwaitLevel waits until the API server puts a writer's requests into a priority
 // level. Each response names the level that it went through.

@@ -19,8 +19,8 @@ const (
 	maxWriters = 4
 )
 
-// A history is what has passed through one budget.
-type history struct {
+// A use is what has passed through one budget.
+type use struct {
 	slot   int64 // the number of the latest slot, since the Unix epoch
 	recent [slots]int32
 	rate   int32 // the sum of recent
@@ -42,68 +42,68 @@ type writer struct {
 	weight int
 }
 
-func (h *history) add(s *sample, period time.Duration) {
-	if s.At.Sub(h.last) > idleSpell {
-		h.over, h.held, h.writers = 0, 0, nil
+func (u *use) add(s *sample, period time.Duration) {
+	if s.At.Sub(u.last) > idleSpell {
+		u.over, u.held, u.writers = 0, 0, nil
 	}
-	if s.At.After(h.last) {
-		h.last = s.At
+	if s.At.After(u.last) {
+		u.last = s.At
 	}
-	h.advance(s.At, period)
-	h.recent[h.slot%slots] += int32(s.Amount)
-	h.rate += int32(s.Amount)
-	today := &h.peaks[h.day%int64(len(h.peaks))]
-	*today = max(*today, h.rate)
+	u.advance(s.At, period)
+	u.recent[u.slot%slots] += int32(s.Amount)
+	u.rate += int32(s.Amount)
+	today := &u.peaks[u.day%int64(len(u.peaks))]
+	*today = max(*today, u.rate)
 
-	h.over, h.held = h.over+s.Over, h.held+s.Held
+	u.over, u.held = u.over+s.Over, u.held+s.Held
 	if s.Budget.Value(policy.PartUser) == "" {
-		h.addWriter(s)
+		u.addWriter(s)
 	}
 }
 
 // advance drops what has aged out by a time. A sample that comes late counts in the latest slot.
-func (h *history) advance(now time.Time, period time.Duration) {
+func (u *use) advance(now time.Time, period time.Duration) {
 	slot := now.UnixNano() / int64(period/slots)
-	for h.slot = max(h.slot, slot-slots); h.slot < slot; {
-		h.slot++
-		h.rate, h.recent[h.slot%slots] = h.rate-h.recent[h.slot%slots], 0
+	for u.slot = max(u.slot, slot-slots); u.slot < slot; {
+		u.slot++
+		u.rate, u.recent[u.slot%slots] = u.rate-u.recent[u.slot%slots], 0
 	}
-	day, n := now.Unix()/(24*60*60), int64(len(h.peaks))
-	for h.day = max(h.day, day-n); h.day < day; {
-		h.day++
-		h.peaks[h.day%n] = 0
+	day, n := now.Unix()/(24*60*60), int64(len(u.peaks))
+	for u.day = max(u.day, day-n); u.day < day; {
+		u.day++
+		u.peaks[u.day%n] = 0
 	}
 }
 
 // addWriter lets a new writer take the place of the lightest, with its weight. So one
 // who writes much gets in and stays, however many others come and go.
-func (h *history) addWriter(s *sample) {
-	i := slices.IndexFunc(h.writers, func(w writer) bool { return w.user == s.User })
-	if i < 0 && len(h.writers) < maxWriters {
-		i, h.writers = len(h.writers), append(h.writers, writer{user: s.User})
+func (u *use) addWriter(s *sample) {
+	i := slices.IndexFunc(u.writers, func(w writer) bool { return w.user == s.User })
+	if i < 0 && len(u.writers) < maxWriters {
+		i, u.writers = len(u.writers), append(u.writers, writer{user: s.User})
 	} else if i < 0 {
 		i = 0
-		for j := range h.writers {
-			if h.writers[j].weight < h.writers[i].weight {
+		for j := range u.writers {
+			if u.writers[j].weight < u.writers[i].weight {
 				i = j
 			}
 		}
-		h.writers[i] = writer{user: s.User, weight: h.writers[i].weight}
+		u.writers[i] = writer{user: s.User, weight: u.writers[i].weight}
 	}
-	w := &h.writers[i]
+	w := &u.writers[i]
 	w.amount, w.held, w.weight = w.amount+s.Amount, w.held+s.Held, w.weight+s.Amount+s.Over
 }
 
-func (h *history) peak() int { return int(slices.Max(h.peaks[:])) }
+func (u *use) peak() int { return int(slices.Max(u.peaks[:])) }
 
 // figures returns those of a budget as of a time.
-func (h *history) figures(now time.Time, period time.Duration) (b live.Budget) {
-	h.advance(now, period)
-	if b.Rate, b.Peak = int(h.rate), h.peak(); now.Sub(h.last) > idleSpell {
+func (u *use) figures(now time.Time, period time.Duration) (b live.Budget) {
+	u.advance(now, period)
+	if b.Rate, b.Peak = int(u.rate), u.peak(); now.Sub(u.last) > idleSpell {
 		return b
 	}
-	b.Over, b.HeldSeconds = h.over, h.held.Seconds()
-	for _, w := range h.writers {
+	b.Over, b.HeldSeconds = u.over, u.held.Seconds()
+	for _, w := range u.writers {
 		b.Writers = append(b.Writers, live.Writer{User: w.user, Amount: w.amount, HeldSeconds: w.held.Seconds()})
 	}
 	slices.SortFunc(b.Writers, func(a, b live.Writer) int {
