@@ -26,8 +26,8 @@ NODE_ARGS ?=
 BENCH ?=
 # How long make fuzz runs each target.
 FUZZ_TIME ?= 1m
-# Passed to make drill. With -confine it measures the runbook's FlowSchema instead.
-DRILL_ARGS ?= -picture docs/drill.svg
+# Passed to make drill. With -confine it measures sluice freeze --confine instead.
+DRILL_ARGS ?= -picture docs/drill.svg -reports bin
 
 TOOLS := $(CURDIR)/.tools
 KUBERNETES := $(TOOLS)/kubernetes-$(KUBERNETES_VERSION)

@@ -12,7 +12,9 @@ import (
 	"sluice.dev/sluice/internal/cli/act"
 	"sluice.dev/sluice/internal/cli/explain"
 	"sluice.dev/sluice/internal/cli/recommend"
+	"sluice.dev/sluice/internal/cli/report"
 	"sluice.dev/sluice/internal/cli/simulate"
+	"sluice.dev/sluice/internal/cli/status"
 	"sluice.dev/sluice/internal/cli/top"
 	"sluice.dev/sluice/internal/cli/validate"
 	"sluice.dev/sluice/internal/display"
@@ -42,7 +44,7 @@ func newRoot(program string, args []string) *cobra.Command {
 	}
 	root.SetVersionTemplate(versionLine())
 	root.SetArgs(args)
-	root.AddCommand(server.Command(), top.Command(), explain.Command(), simulate.Command(), recommend.Command(), validate.Command(), versionCommand())
+	root.AddCommand(server.Command(), status.Command(), report.Command(), top.Command(), explain.Command(), simulate.Command(), recommend.Command(), validate.Command(), versionCommand())
 	root.AddCommand(act.FreezeCommand(), act.UnfreezeCommand(), act.GrantCommand(), act.ResetCommand())
 	return root
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -58,12 +59,12 @@ type run struct{ floods, ordinaryWork []outcome }
 
 const row = "%-36s %7v %8v %7v %5v   %v\n"
 
-func compare(ctx context.Context, picture string) error {
-	without, err := replayAll(ctx, "Without Sluice", false)
+func compare(ctx context.Context, picture, reports string) error {
+	without, err := replayAll(ctx, "Without Sluice", false, reports)
 	if err != nil {
 		return err
 	}
-	with, err := replayAll(ctx, "With the starting policies", true)
+	with, err := replayAll(ctx, "With the starting policies", true, reports)
 	if err != nil || picture == "" {
 		return err
 	}
@@ -71,24 +72,24 @@ func compare(ctx context.Context, picture string) error {
 	return os.WriteFile(picture, draw(without, with), 0o644)
 }
 
-func replayAll(ctx context.Context, title string, guarded bool) (r run, err error) {
+func replayAll(ctx context.Context, title string, guarded bool, reports string) (r run, err error) {
 	fmt.Printf("\n"+row, title, "PASSED", "REFUSED", "FAILED", "ETCD", "A BYSTANDER'S WRITES")
 	for _, flood := range floods {
-		outcomes, err := replay(ctx, guarded, flood)
+		outcomes, err := replay(ctx, guarded, "", flood)
 		if err != nil {
 			return r, err
 		}
 		r.floods = append(r.floods, outcomes...)
 	}
-	outcomes, err := replay(ctx, guarded, slices.Concat(ordinaryWork, accidents)...)
+	outcomes, err := replay(ctx, guarded, reports, slices.Concat(ordinaryWork, accidents)...)
 	if err == nil {
 		r.ordinaryWork = outcomes[:len(ordinaryWork)]
 	}
 	return r, err
 }
 
-// replay takes some steps on a new cluster.
-func replay(ctx context.Context, guarded bool, steps ...step) (outcomes []outcome, err error) {
+// replay takes some steps on a new cluster, and writes a report on them if it is given a directory.
+func replay(ctx context.Context, guarded bool, reports string, steps ...step) (outcomes []outcome, err error) {
 	err = withCluster(ctx, func(ctx context.Context, c *cluster.Cluster) error {
 		if guarded {
 			if err := startSluice(ctx, c); err != nil {
@@ -112,9 +113,27 @@ func replay(ctx context.Context, guarded bool, steps ...step) (outcomes []outcom
 		if outcomes[len(outcomes)-1].Failed > 0 {
 			return recoverEtcd(ctx, c)
 		}
-		return nil
+		return writeReport(c, guarded, reports)
 	})
 	return outcomes, err
+}
+
+// writeReport goes by the audit log of a cluster that has no Sluice.
+func writeReport(c *cluster.Cluster, guarded bool, dir string) error {
+	if dir == "" {
+		return nil
+	}
+	name, logs := "drill-report.html", []string{}
+	if !guarded {
+		name, logs = "drill-log-report.html", []string{c.AuditLog}
+	}
+	path, err := filepath.Abs(filepath.Join(dir, name))
+	if err != nil {
+		return err
+	}
+	fmt.Println("\nWriting", filepath.Join(dir, name))
+	_, err = c.Run("", c.Binary, append([]string{"report", "--file", path}, logs...)...)
+	return err
 }
 
 func (s step) take(ctx context.Context, c *cluster.Cluster, neighbour bystander) (outcome, error) {

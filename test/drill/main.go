@@ -21,7 +21,8 @@ const (
 
 func main() {
 	picture := flag.String("picture", "", "draw the results into this SVG `file`")
-	confine := flag.Bool("confine", false, "measure what the runbook's FlowSchema does for a bystander, in place of the incidents")
+	reports := flag.String("reports", "", "write the pages of sluice report about the last cluster of each run into this `directory`")
+	confine := flag.Bool("confine", false, "measure what sluice freeze --confine does for a bystander, in place of the incidents")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
@@ -30,7 +31,7 @@ func main() {
 	if *confine {
 		err = withCluster(ctx, measureConfinement)
 	} else {
-		err = compare(ctx, *picture)
+		err = compare(ctx, *picture, *reports)
 	}
 	stop()
 	if err != nil {

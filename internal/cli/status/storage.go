@@ -1,0 +1,138 @@
+package status
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/cli"
+	"sluice.dev/sluice/internal/display"
+	"sluice.dev/sluice/internal/history"
+	"sluice.dev/sluice/internal/policy"
+	"sluice.dev/sluice/internal/storageguard"
+)
+
+// soon is how near the time at which etcd is full must be to count as a problem.
+const soon = 7 * 24 * time.Hour
+
+func (s *status) ago(t time.Time) string { return duration.HumanDuration(max(0, s.Time.Sub(t))) }
+
+func (s *status) until(t time.Time) string { return duration.HumanDuration(max(0, t.Sub(s.Time))) }
+
+// storageSeverity is fine unless etcd is short of room, or will be soon.
+func (s *status) storageSeverity() severity {
+	switch f := s.Storage; {
+	case f == nil || f.ReadTime == nil:
+		return fine
+	case f.State != v1alpha1.StorageOpen:
+		return shortOfRoom
+	case f.FullTime != nil && f.FullTime.Sub(s.Time) < soon:
+		return filling
+	}
+	return fine
+}
+
+func (s *status) storageSection() section {
+	f := s.Storage
+	switch {
+	case s.ClusterHidden:
+		return section{}
+	case f == nil:
+		return section{severity: notEnforcing, headline: "There is no storage guard, so nothing keeps etcd from filling."}
+	case f.ReadTime == nil:
+		return section{severity: degraded, headline: "The storage guard does not know the size of etcd.", next: []string{"kubectl describe ssg"}}
+	}
+
+	used, quota := cli.BytesOf(f.Used), cli.BytesOf(f.Quota)
+	x := section{severity: s.storageSeverity()}
+	x.headline = map[severity]string{fine: "etcd has room", filling: "etcd is filling", shortOfRoom: "etcd is short of room"}[x.severity]
+	x.headline += fmt.Sprintf(": %s of %s is in use (%d%%).", display.Size(used), display.Size(quota), 100*used/max(1, quota))
+
+	pace := "It shows no growth that would fill it within a year."
+	if f.FullTime != nil && f.FullTime.After(s.Time) {
+		pace = "At its recent pace it would be full in " + s.until(f.FullTime.Time) + "."
+	} else if f.FullTime != nil {
+		pace = "At its recent pace it would be full by now."
+	} else if s.Traffic == nil || s.Traffic.WatchedSeconds < 180 {
+		pace = "It is too early to say when it would be full."
+	}
+	guard := "The guard is " + string(f.State)
+	if f.Mode != v1alpha1.ModeEnforce {
+		guard += ", and refuses nothing in mode " + string(f.Mode)
+	}
+	if f.QuotaSource == storageguard.SourceAssumed {
+		guard += ". The quota is only assumed"
+	}
+	x.sentences = []string{pace + " " + guard + ".", fmt.Sprintf("Its file was %s, when it was read %s ago.", display.Size(cli.BytesOf(f.Size)), s.ago(f.ReadTime.Time))}
+	if len(f.LargestResources) > 0 {
+		x.sentences = slices.Insert(x.sentences, 1, "Largest: "+describeResources(f.LargestResources)+".")
+	}
+	return x
+}
+
+func describeResources(resources []v1alpha1.StoredResource) string {
+	var words []string
+	for _, r := range resources[:min(len(resources), 3)] {
+		words = append(words, display.Name(r.Resource)+" "+display.Size(cli.BytesOf(r.Size)))
+	}
+	return strings.Join(words, ", ")
+}
+
+// period words the time that the traffic covers.
+func (s *status) period() string {
+	length := duration.HumanDuration(time.Duration(s.Traffic.WatchedSeconds) * time.Second)
+	if s.Time.Sub(s.Traffic.Until) > time.Minute {
+		return "in " + length + " up to " + s.ago(s.Traffic.Until) + " ago"
+	}
+	return "in the last " + length
+}
+
+// writerSection follows that on storage. While etcd is filling, its next command stops whoever does that.
+func (s *status) writerSection() section {
+	if s.Traffic == nil {
+		return section{}
+	}
+	flows := history.Sum(s.Traffic.Flows, history.Fields{Writer: true, Namespace: true, Resource: true}.Of)
+	flows = slices.DeleteFunc(flows, func(f history.Flow) bool { return f.Writes == 0 })
+	if len(flows) == 0 {
+		return section{}
+	}
+	history.SortBy(flows, func(c history.Counts) int64 { return c.Added })
+	x := section{severity: aside, headline: "Who has added the most " + s.period() + ":", rows: [][]string{{"WRITER", "NAMESPACE", "RESOURCE", "WRITES", "ADDED"}}}
+	for _, f := range flows {
+		x.rows = append(x.rows, []string{cli.WriterName(f.Writer), display.Name(f.Namespace), display.Name(f.Resource), display.Count(f.Writes), display.Size(f.Added)})
+	}
+	if severity := s.storageSeverity(); severity != fine {
+		x.severity, x.next = severity, s.commandToStop(flows)
+	}
+	return x
+}
+
+// commandToStop takes flows with the one that has added the most first. It advises a freeze
+// only of a writer that has added most of what all have.
+func (s *status) commandToStop(flows []history.Flow) []string {
+	first, writers := flows[0], history.Sum(flows, history.Fields{Writer: true}.Of)
+	var all int64
+	for _, w := range writers {
+		all += max(0, w.Added)
+	}
+	home, name, isAccount := policy.ServiceAccount(first.Writer)
+	subject, flag := v1alpha1.Subject{Kind: v1alpha1.SubjectUser, Name: first.Writer}, "--user "+display.ShellWord(first.Writer)
+	if isAccount {
+		subject, flag = v1alpha1.Subject{Kind: v1alpha1.SubjectServiceAccount, Namespace: home, Name: name}, "--serviceaccount "+display.ShellWord(home+":"+name)
+	}
+	isFrozen := slices.ContainsFunc(s.Freezes, func(e exception) bool { return slices.Contains(e.Subjects, subject) })
+	// A * would freeze other writers, and a long name has been cut short.
+	canBeNamed := first.Writer != history.Others && !strings.Contains(first.Writer, policy.Wildcard) && len(first.Writer) < display.MaxName-4
+	switch isChief := 2*writers[0].Added > all; {
+	case isChief && canBeNamed && !isFrozen && !policy.IsWorkloadController(first.Writer):
+		return []string{"sluice freeze", flag, "--for 1h", "--reason 'It fills etcd.'"}
+	case isChief && first.Namespace != "" && !first.IsFolded():
+		return []string{"kubectl get " + display.ShellWord(first.Resource), "-n " + display.ShellWord(first.Namespace), "--sort-by=.metadata.creationTimestamp"}
+	}
+	return s.inScope("sluice top --usage --by namespace,resource")
+}
