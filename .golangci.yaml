@@ -29,11 +29,11 @@ linters:
           files: ["**/limiter/*.go", "**/limiter/valkey/*.go", "!$test"]
           allow: [$gostd, sluice.dev/sluice/limiter, github.com/valkey-io/valkey-go]
         deciding:
-          files: ["**/internal/{policy,exemption,pacing,storageguard,admission,registration}/**", "!$test"]
+          files: ["**/internal/{policy,exemption,pacing,storageguard,admission,history,registration}/**", "!$test"]
           deny:
             - {pkg: sigs.k8s.io/controller-runtime, desc: this package does no I/O}
         without-the-server:
-          files: ["**/internal/{policy,exemption,pacing,storageguard,admission,cli}/**", "!$test"]
+          files: ["**/internal/{policy,exemption,pacing,storageguard,admission,history,cli}/**", "!$test"]
           deny:
             - {pkg: sluice.dev/sluice/internal/health, desc: only the server may use its parts}
             - {pkg: sluice.dev/sluice/internal/stats, desc: only the server may use its parts}

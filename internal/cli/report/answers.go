@@ -105,7 +105,11 @@ func (s *source) whoWrites() answer {
 	}
 	text := fmt.Sprintf("%s made %s of the %s.", display.Name(busiest.Writer), display.Count(busiest.Writes), display.CountOf(total.Writes, "write", "writes"))
 	if largest, ok := chief(flows, history.Fields{Writer: true}, stored); ok {
-		text += fmt.Sprintf(" %s stored %s of the %s", display.Name(largest.Writer), display.Size(largest.Bytes), display.Size(total.Bytes))
+		who := display.Name(largest.Writer)
+		if largest.Writer == busiest.Writer {
+			who = "It also"
+		}
+		text += fmt.Sprintf(" %s stored %s of the %s", who, display.Size(largest.Bytes), display.Size(total.Bytes))
 		own := slices.DeleteFunc(flows, func(f history.Flow) bool { return f.Writer != largest.Writer })
 		if where, ok := chief(own, history.Fields{Namespace: true, Resource: true}, stored); ok && 2*where.Bytes > largest.Bytes {
 			text += ", mostly " + display.Name(where.Resource)

@@ -86,7 +86,7 @@ func (c *chart) draw() (err error) {
 	} else {
 		c.Unit += ", at the fullest reading in " + display.Duration(c.length)
 	}
-	if c.Wide, err = c.picture(880, 220, 7, scale, highest); err == nil {
+	if c.Wide, err = c.picture(880, 220, 5, scale, highest); err == nil {
 		c.Narrow, err = c.picture(340, 190, 3, scale, highest)
 	}
 	return err
@@ -149,6 +149,9 @@ func (c *chart) picture(width, height, labels int, scale, highest float64) (temp
 	layout := c.layout(time.TimeOnly, "15:04")
 	if time.Duration(len(c.columns))*c.length > 24*time.Hour {
 		layout = "Jan 2 15:04"
+	}
+	if len(c.columns) == minColumns && width > minColumns*(8*len(layout)+20) { // there is room for all
+		labels = minColumns
 	}
 	across, gaps := charts.CategoryAxisOption{LabelCount: labels, LabelFontStyle: font}, make([]float64, len(c.columns))
 	for i := range c.columns {

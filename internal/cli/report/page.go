@@ -58,14 +58,14 @@ func render(w io.Writer, from *source) error {
 }
 
 func (s *source) subject() string {
-	text := "The cluster's history"
+	text := "The history"
 	if s.isLog() {
 		text = "Audit logs"
 	}
 	if watched := s.history.Watched; len(watched) > 0 {
 		text += " from " + watched[0].From.Format(stampLayout) + " to " + watched.End().Format(stampLayout)
 	}
-	return text + ". Written on " + s.now.UTC().Format(stampLayout) + ". All times are in UTC."
+	return text + ", written on " + s.now.UTC().Format(stampLayout) + ". Times are in UTC."
 }
 
 func (s *source) allNotes() (notes []string) {

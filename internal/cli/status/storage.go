@@ -69,7 +69,7 @@ func (s *status) storageSection() section {
 	}
 	x.sentences = []string{pace + " " + guard + ".", fmt.Sprintf("Its file was %s, when it was read %s ago.", display.Size(cli.BytesOf(f.Size)), s.ago(f.ReadTime.Time))}
 	if len(f.LargestResources) > 0 {
-		x.sentences = slices.Insert(x.sentences, 1, "Largest: "+describeResources(f.LargestResources)+".")
+		x.sentences = slices.Insert(x.sentences, 1, "Largest when last counted: "+describeResources(f.LargestResources)+".")
 	}
 	return x
 }
@@ -77,7 +77,8 @@ func (s *status) storageSection() section {
 func describeResources(resources []v1alpha1.StoredResource) string {
 	var words []string
 	for _, r := range resources[:min(len(resources), 3)] {
-		words = append(words, display.Name(r.Resource)+" "+display.Size(cli.BytesOf(r.Size)))
+		name, _, _ := strings.Cut(r.Resource, ".")
+		words = append(words, display.Name(name)+" "+display.Size(cli.BytesOf(r.Size)))
 	}
 	return strings.Join(words, ", ")
 }
