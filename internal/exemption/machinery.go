@@ -52,7 +52,7 @@ func ownObject(p *Protection) clause.Clause {
 	if p.OwnName == "" {
 		return clause.Never
 	}
-	roles := []string{p.OwnName, p.OwnName + "-policy-viewer", p.OwnName + "-policy-editor", p.OwnName + "-grant-editor"}
+	roles := []string{p.OwnName, p.OwnName + "-viewer", p.OwnName + "-policy-viewer", p.OwnName + "-policy-editor", p.OwnName + "-grant-editor"}
 	definitions := []string{
 		"ratelimitpolicies." + v1alpha1.GroupName, "clusterratelimitpolicies." + v1alpha1.GroupName, "ratelimitgrants." + v1alpha1.GroupName,
 		"ratelimitlockouts." + v1alpha1.GroupName, "storageguards." + v1alpha1.GroupName,

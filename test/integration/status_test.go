@@ -22,7 +22,7 @@ import (
 func screenOf(args ...string) string {
 	GinkgoHelper()
 	screen := Sluice(append([]string{"status"}, args...)...)
-	Expect(screen).To(fitAScreen(40, 80))
+	Expect(screen).To(fitAScreen(39, 80))
 	return screen
 }
 

@@ -49,7 +49,7 @@ func (r *replay) notesOn(p *policy.Policy) (notes []string) {
 			notes = append(notes, f.policy+": "+fmt.Sprintf(f.note, count))
 		}
 	}
-	if slices.Sort(notes); r.usage.totals[p] == nil && len(notes) == 0 {
+	if slices.Sort(notes); r.usage.totals[p] == nil && len(notes) == 0 && !r.isBuiltIn {
 		notes = append(notes, p.String()+" matched no write. Check its namespace and the spelling of its resources, with sluice explain -f.")
 	}
 	if r.gaps.GKE > 0 && readsIdentity(p) {

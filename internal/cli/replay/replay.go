@@ -28,6 +28,7 @@ func (c *logClock) Since(t time.Time) time.Duration { return c.now.Sub(t) }
 type replay struct {
 	logClock
 	set         *policyfile.Set
+	isBuiltIn   bool // whether the set is the starting policies
 	policies    *policy.Snapshot
 	decider     *admission.Decider
 	policyIndex map[*policy.Policy]int // into set.Policies

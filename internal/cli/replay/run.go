@@ -67,7 +67,7 @@ func Run(command *cobra.Command, o Options) (*policyfile.Set, *Report, error) {
 
 	r := newReplay(set, o.Decision)
 	defer r.sorter.close()
-	if o.Record {
+	if r.isBuiltIn = len(o.Policies) == 0; o.Record {
 		r.timeline = &timeline{}
 	}
 	warnings, err := r.readAll(command, o.Logs)

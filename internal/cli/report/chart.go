@@ -86,7 +86,7 @@ func (c *chart) draw() (err error) {
 	} else {
 		c.Unit += ", at the fullest reading in " + display.Duration(c.length)
 	}
-	if c.Wide, err = c.picture(880, 220, 5, scale, highest); err == nil {
+	if c.Wide, err = c.picture(880, 220, 6, scale, highest); err == nil {
 		c.Narrow, err = c.picture(340, 190, 3, scale, highest)
 	}
 	return err
@@ -131,39 +131,40 @@ func (c *chart) layout(withSeconds, without string) string {
 
 // picture is safe to put into the page, because its only texts are numbers and times.
 func (c *chart) picture(width, height, labels int, scale, highest float64) (template.HTML, error) {
-	const ticks = 4
-	top, font := ticks*roundUp(highest/scale/ticks), charts.FontStyle{FontSize: 9}
+	// The library works in whole pixels, so narrow bars would vanish if it did not draw larger than the page shows.
+	const ticks, zoom = 4, 4
+	top, font := scale*ticks*roundUp(highest/scale/ticks), charts.FontStyle{FontSize: 9 * zoom}
 	grey := charts.Color{R: 128, G: 128, B: 128, A: 255}
 	theme := charts.ThemeOption{BackgroundColor: charts.ColorTransparent, TextColor: grey, AxisStrokeColor: grey, AxisSplitLineColor: grey.WithAlpha(60)}
 	var values [][]float64
 	for _, s := range c.Series {
-		scaled := slices.Clone(s.values)
-		for i, value := range scaled {
-			if scaled[i] = value / scale; math.IsNaN(value) || value == 0 && c.Stacked {
-				scaled[i] = charts.GetNullValue()
+		drawn := slices.Clone(s.values)
+		for i, value := range drawn {
+			if math.IsNaN(value) || value == 0 && c.Stacked {
+				drawn[i] = charts.GetNullValue()
 			}
 		}
-		values, theme.SeriesColors = append(values, scaled), append(theme.SeriesColors, charts.ParseColor(s.Colour))
+		values, theme.SeriesColors = append(values, drawn), append(theme.SeriesColors, charts.ParseColor(s.Colour))
 	}
 
 	layout := c.layout(time.TimeOnly, "15:04")
 	if time.Duration(len(c.columns))*c.length > 24*time.Hour {
-		layout = "Jan 2 15:04"
+		layout, labels = "Jan 2 15:04", labels-1
 	}
 	if len(c.columns) == minColumns && width > minColumns*(8*len(layout)+20) { // there is room for all
 		labels = minColumns
 	}
-	across, gaps := charts.CategoryAxisOption{LabelCount: labels, LabelFontStyle: font}, make([]float64, len(c.columns))
+	across, gaps := charts.CategoryAxisOption{LabelCount: labels, LabelFontStyle: font, LabelOffset: charts.OffsetInt{Top: 2 * zoom}}, make([]float64, len(c.columns))
 	for i := range c.columns {
 		if across.Labels, gaps[i] = append(across.Labels, c.columns[i].Start.Format(layout)), charts.GetNullValue(); c.columns[i].isGap() {
 			gaps[i] = top
 		}
 	}
-	up := []charts.ValueAxisOption{{Min: new(0.0), Max: &top, LabelCount: ticks + 1, LabelFontStyle: font, ValueFormatter: func(v float64) string {
-		return display.Count(int64(math.Round(v)))
+	up := []charts.ValueAxisOption{{Min: new(0.0), Max: &top, LabelCount: ticks + 1, LabelFontStyle: font, LabelOffset: charts.OffsetInt{Left: -2 * zoom}, ValueFormatter: func(v float64) string {
+		return display.Count(int64(math.Round(v / scale)))
 	}}}
 
-	painter, padding := charts.NewPainter(charts.PainterOptions{OutputFormat: charts.ChartOutputSVG, Width: width, Height: height}), charts.NewBox(2, 10, 10, 2)
+	painter, padding := charts.NewPainter(charts.PainterOptions{OutputFormat: charts.ChartOutputSVG, Width: zoom * width, Height: zoom * height}), charts.NewBox(2*zoom, 10*zoom, 10*zoom, 4*zoom)
 	var err error
 	if c.Stacked {
 		theme.SeriesColors = append(theme.SeriesColors, grey.WithAlpha(40))
@@ -174,7 +175,7 @@ func (c *chart) picture(width, height, labels int, scale, highest float64) (temp
 	} else {
 		err = painter.LineChart(charts.LineChartOption{
 			Theme: charts.MakeTheme(theme), Padding: padding, SeriesList: charts.NewSeriesListLine(values),
-			Symbol: charts.Symbol{Shape: charts.SymbolDot, Size: 2.5}, XAxis: across, YAxis: up,
+			Symbol: charts.Symbol{Shape: charts.SymbolDot, Size: 2 * zoom}, XAxis: across, YAxis: up,
 		})
 	}
 	if err != nil {

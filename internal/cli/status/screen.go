@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	screenWidth, screenHeight = 80, 40
+	// The prompt takes the fortieth line.
+	screenWidth, screenHeight = 80, 39
 	indent                    = "  "
 	// maxRows is what a table has while the screen has room, and maxSentenceLines what a sentence has.
 	maxRows, maxSentenceLines = 5, 3

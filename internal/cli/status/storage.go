@@ -54,9 +54,9 @@ func (s *status) storageSection() section {
 
 	pace := "It shows no growth that would fill it within a year."
 	if f.FullTime != nil && f.FullTime.After(s.Time) {
-		pace = "At its recent pace it would be full in " + s.until(f.FullTime.Time) + "."
+		pace = "If nothing stopped its recent pace, it would be full in " + s.until(f.FullTime.Time) + "."
 	} else if f.FullTime != nil {
-		pace = "At its recent pace it would be full by now."
+		pace = "If nothing had stopped its recent pace, it would be full by now."
 	} else if s.Traffic == nil || s.Traffic.WatchedSeconds < 180 {
 		pace = "It is too early to say when it would be full."
 	}
