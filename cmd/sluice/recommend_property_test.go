@@ -17,7 +17,7 @@ func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.Int
 // drawTraffic returns the log of some writers, of which each makes bursts, writes steadily, floods or loops.
 func drawTraffic(random *rand.Rand) string {
 	var log strings.Builder
-	log.WriteString(event(oneOf(random, 1000, 2*24*3600), "last"))
+	log.WriteString(event(2*24*3600, "last") + reads(oneOf(random, 1, 48)))
 	for writer := range 1 + random.IntN(8) {
 		user := oneOf(random, fmt.Sprint("user-", writer), fmt.Sprint("system:serviceaccount:ci:job-", writer), "system:serviceaccount:kube-system:job-controller")
 		start, kind := random.IntN(600), random.IntN(12)

@@ -30,6 +30,15 @@ func steady(minutes, each int, user string, replacements ...string) string {
 	return log.String()
 }
 
+// reads returns one in each of some hours, which shows that the log covers those.
+func reads(hours int) string {
+	var log strings.Builder
+	for hour := range hours {
+		log.WriteString(event(3600*hour, "reader", `"verb":"create"`, `"verb":"get"`))
+	}
+	return log.String()
+}
+
 // updateOf makes an event that of an update to one object.
 func updateOf(name string) []string {
 	return []string{`"verb":"create"`, `"verb":"patch"`, `"code":201`, `"code":200`, `"resource":"pods"`, `"resource":"pods","name":"` + name + `"`}
@@ -69,7 +78,7 @@ func recommendFor(policy, log string, args ...string) recommendation {
 
 var _ = Describe("recommend", func() {
 	const runner, twoDays = "system:serviceaccount:ci:runner", 48 * 3600
-	ordinary := burst(0, 10, "ann") + burst(100, 12, "bob") + burst(twoDays, 7, "cy")
+	ordinary := burst(0, 10, "ann") + burst(100, 12, "bob") + burst(twoDays, 7, "cy") + reads(48)
 	policy := func(spec string) string { return clusterPolicy("p", "period: 1m, "+spec) }
 	inNamespace := func(name string) []string { return []string{`"namespace":"a"`, `"namespace":"` + name + `"`} }
 
@@ -164,6 +173,38 @@ spec:
 		Expect(r.Warnings).To(ContainSubstring(runner + " in namespace a peaked at 700 in one 1m, and kept on. That is a flood"))
 	})
 
+	onObjects := "per: [User, Object], resourceRules: [{resources: ['*/*'], operations: [UPDATE]}]"
+	DescribeTable("makes no room either for", func(spec, log, name string) {
+		r := recommendFor(policy(spec), ordinary+log, "--raise-only")
+		Expect(r.Spec.Overrides).To(BeEmpty())
+		Expect(r.Warnings).To(ContainSubstring("That is a " + name))
+	},
+		Entry("a flood that the burst has carried so far", "limit: 30, burst: 9000", steady(11, 700, runner), "flood"),
+		Entry("a flood of a few minutes", "limit: 30", steady(6, 700, runner), "flood"),
+		Entry("a loop that the burst has carried so far", "limit: 120, burst: 500, "+onObjects, steady(10, 150, "operator", updateOf("web")...), "loop"),
+	)
+
+	It("does not call a restore a flood, if the burst has room for it", func() {
+		Expect(recommendFor(policy("limit: 30, burst: 60000"), ordinary+steady(11, 700, runner), "--raise-only").Warnings).To(BeEmpty())
+	})
+
+	It("makes no room under one policy for a loop that another has shown", func() {
+		both := policy("limit: 120, "+onObjects) + clusterPolicy("q", "limit: 100, period: 1m, per: [User], resourceRules: [{resources: ['*'], operations: [UPDATE]}]")
+		Expect(run(ordinary+burst(200, 550, "operator", updateOf("web")...), "recommend", "--raise-only", "-f", file(both))).
+			To(And(Not(ContainSubstring("overrides:")), ContainSubstring("q: operator needs more, but it loops or floods under another policy")))
+	})
+
+	It("makes room for the ordinary burst of a writer that floods on another day", func() {
+		r := recommendFor(policy("limit: 300, burst: 2000"), ordinary+steady(11, 900, runner)+burst(twoDays, 2500, runner), "--raise-only")
+		Expect(r.Spec.Overrides).To(HaveExactElements(And(HaveField("Limit", int32(300)), HaveField("Burst", HaveValue(Equal(int32(5000)))))))
+		Expect(r.Warnings).To(ContainSubstring("peaked at 900 in one 1m, and kept on"))
+	})
+
+	It("does not take the time between two short logs for watched", func() {
+		Expect(recommendFor(policy("limit: 300"), burst(0, 6, "ann")+burst(twoDays, 6, "ann"))).
+			To(And(HaveField("Spec.Limit", int32(300)), HaveField("Warnings", ContainSubstring("only 2h, which is too little"))))
+	})
+
 	It("keeps an override that is a ban, and sets the others from their own writers", func() {
 		Expect(recommendFor(policy("limit: 500, overrides: [{name: ban, limit: 0, subjects: [{kind: User, name: x}]}, {name: bob, limit: 1, subjects: [{kind: User, name: bob}]}]"), ordinary).Spec).
 			To(And(HaveField("Limit", int32(20)), HaveField("Overrides", HaveExactElements(HaveField("Limit", int32(0)), HaveField("Burst", HaveValue(Equal(int32(24))))))))
@@ -171,7 +212,7 @@ spec:
 
 	It("works in the unit of a policy in bytes, and does not go by a log without sizes", func() {
 		sized := []string{`"level"`, `"responseObject":{"kind":"Pod","data":"` + strings.Repeat("x", 100_000) + `"},"level"`}
-		large := burst(0, 30, "ann", sized...) + burst(twoDays, 1, "ann", sized...)
+		large := burst(0, 30, "ann", sized...) + burst(twoDays, 1, "ann", sized...) + reads(48)
 		Expect(recommendFor(policy("limit: 50, unit: MiB"), large).Spec.Limit).To(BeEquivalentTo(6))
 		Expect(recommendFor(policy("limit: 50000, unit: KiB"), large).Spec.Limit).To(BeEquivalentTo(5900))
 		Expect(recommendFor(policy("limit: 50, unit: MiB"), large+ordinary)).To(And(HaveField("Spec.Limit", int32(50)), HaveField("Warnings", ContainSubstring("does not have their size"))))

@@ -28,7 +28,7 @@ const (
 	Burst Pattern = iota
 	// Steady means that they were.
 	Steady
-	// Flood is a steady demand that went over the limit, and is too fast to be a rate that anybody needs.
+	// Flood is a demand that goes on, and is too fast to be a rate that anybody needs.
 	Flood
 	// Loop means that one object was rewritten, or one owner's objects were replaced, over and over.
 	Loop
@@ -57,13 +57,9 @@ type Demand struct {
 	Pattern Pattern `json:"pattern,omitempty"`
 }
 
-// ID is the same for two demands of one budget.
+// ID is the same for two demands of one budget, unless only one of them is a runaway.
 func (d *Demand) ID() string {
-	id := d.Group + policy.KeyOf(d.Override, d.Budget)
-	if d.Folded > 0 {
-		id += strconv.FormatBool(d.Pattern.IsRunaway())
-	}
-	return id
+	return d.Group + policy.KeyOf(d.Override, d.Budget) + strconv.FormatBool(d.Folded > 0) + strconv.FormatBool(d.Pattern.IsRunaway())
 }
 
 func (d *Demand) week() string { return strconv.FormatInt(d.At.Truncate(week).Unix(), 10) }

@@ -26,8 +26,8 @@ func (k Key) IsFolded() bool {
 
 // Counts add up writes.
 type Counts struct {
-	// Writes are those that Sluice admitted. Bytes is the JSON of the objects that they stored,
-	// and Added is that less the objects that they replaced or deleted.
+	// Writes are those that Sluice admitted. Bytes is the JSON of their objects, and Added is that less
+	// the objects that they replaced or deleted. Sluice is not told if a write fails after admission.
 	Writes int64 `json:"writes,omitempty"`
 	Bytes  int64 `json:"bytes,omitempty"`
 	Added  int64 `json:"added,omitempty"`

@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
+	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/admission"
 	"sluice.dev/sluice/internal/policy"
 	"sluice.dev/sluice/internal/testkit/storetest"
@@ -91,6 +92,19 @@ var _ = Describe("Folding", func() {
 	})
 })
 
+var _ = It("The recorder counts the bytes of a create that is tried again only once, unless the object was deleted", func() {
+	recorder := NewRecorder(Step)
+	for _, operation := range []v1alpha1.Operation{"CREATE", "CREATE", "CREATE", "DELETE", "CREATE"} {
+		w, size := writes.New(writes.To(operation, "", "secrets")), 100
+		if w.At = storetest.Start(); operation == "DELETE" {
+			recorder.Add(w, &admission.Decision{}, 0, -size)
+		} else {
+			recorder.Add(w, &admission.Decision{}, size, size)
+		}
+	}
+	Expect(Total(new(recorder.History()).Flows())).To(Equal(Counts{Writes: 5, Bytes: 200, Added: 100}))
+})
+
 var _ = Describe("A stored history", func() {
 	start := storetest.Start()
 
@@ -115,7 +129,7 @@ var _ = Describe("A stored history", func() {
 			for i := range writers / rounds {
 				number := round*(writers/rounds) + i
 				namespace := fmt.Sprint(nameOf(number % 10_000)[:min(nameLength, 58)], number%10_000)
-				w := writes.New(writes.By(policy.ServiceAccountUser(namespace, nameOf(number))), writes.In(namespace))
+				w := writes.New(writes.By(policy.ServiceAccountUser(namespace, nameOf(number))), writes.In(namespace), writes.Named(strconv.Itoa(i)))
 				w.At = now
 				recorder.Add(w, &admission.Decision{}, 1000+random.IntN(9000), 1000)
 			}

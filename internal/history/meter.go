@@ -8,11 +8,10 @@ import (
 )
 
 const (
-	// Writes are steady once they have outrun the limit in steadyPeriods different periods,
-	// and for steadyTime in all. A period counts as a minute at least.
-	steadyPeriods, steadyTime = 3, 10 * time.Minute
-
-	// A flood has at least so many requests, or KiB, in a second.
+	// Writes are steady once they have outrun the limit in so many different minutes, over two periods or more.
+	steadyMinutes = 10
+	// A flood has outrun it in floodMinutes, with at least so many requests, or KiB, in a second.
+	floodMinutes            = 5
 	floodRequests, floodKiB = 10, 1024
 	// A loop rewrites its object at least so often, for a minute or more.
 	loopInterval = 2 * time.Second
@@ -33,17 +32,31 @@ type Use struct {
 type Meter struct {
 	last    time.Time
 	backlog float64
+	run     run
+	// These are the most of the runs that are over, so a flood does not hide ordinary work.
+	ordinary, runaway extent
+}
 
-	// A run lasts from one time that the bucket is whole to the next.
-	runStart             time.Time
-	runHigh              float64
-	runWrites, runAmount int
-	// pressed counts the run's periods in which the backlog grew or a write was refused.
-	pressed, lastPressed int64
+// A run lasts from one time that the bucket is whole to the next.
+type run struct {
+	extent
+	start          time.Time
+	writes, amount int
+	// pressed counts the minutes in which the backlog grew or a write was refused.
+	pressed, lastPressed int32
+	// isReported is set from a Reset to the next write.
+	isReported bool
+}
 
-	peak, deepest, limit int
+// An extent is the figures of a Demand.
+type extent struct {
+	peak, backlog, limit int
 	over                 bool
 	pattern              Pattern
+}
+
+func (e extent) atLeast(other extent) extent {
+	return extent{max(e.peak, other.peak), max(e.backlog, other.backlog), max(e.limit, other.limit), e.over || other.over, max(e.pattern, other.pattern)}
 }
 
 // Add takes the uses in the order of their times.
@@ -52,32 +65,31 @@ func (m *Meter) Add(p *policy.Policy, budget policy.Budget, limit int, u Use) {
 		m.backlog, m.last = m.backlog-float64(limit)*float64(u.At.Sub(m.last))/float64(p.Period()), u.At
 	}
 	if m.backlog <= 0 {
-		m.backlog, m.runStart, m.runHigh, m.runWrites, m.runAmount, m.pressed, m.lastPressed = 0, m.last, 0, 0, 0, 0, -1
+		m.ordinary, m.runaway = m.withRun()
+		m.backlog, m.run = 0, run{start: m.last, lastPressed: -1}
 	}
-	m.backlog, m.runWrites, m.runAmount = m.backlog+float64(u.Amount), m.runWrites+u.Writes, m.runAmount+max(u.Amount, u.Writes)
+	r := &m.run
+	r.isReported = false
+	m.backlog, r.writes, r.amount = m.backlog+float64(u.Amount), r.writes+u.Writes, r.amount+max(u.Amount, u.Writes)
 
-	age, period := m.last.Sub(m.runStart), max(p.Period(), time.Minute)
-	if number := int64(age / period); number != m.lastPressed && (m.backlog > m.runHigh || u.Over > 0 && p.Enforces()) {
-		m.pressed, m.lastPressed = m.pressed+1, number
+	backlog, age := int(math.Ceil(m.backlog)), m.last.Sub(r.start)
+	if minute := int32(age / time.Minute); minute != r.lastPressed && (backlog > r.backlog || u.Over > 0 && p.Enforces()) {
+		r.pressed, r.lastPressed = r.pressed+1, minute
 	}
-	m.runHigh = max(m.runHigh, m.backlog)
-
-	m.peak, m.deepest, m.limit = max(m.peak, u.InPeriod), max(m.deepest, int(math.Ceil(m.backlog))), max(m.limit, limit)
-	m.over = m.over || u.Over > 0
-	m.pattern = max(m.pattern, m.patternOfRun(p, budget, u.Over > 0))
+	r.extent = r.atLeast(extent{u.InPeriod, backlog, limit, u.Over > 0, r.patternAt(max(age, time.Minute), p, budget)})
 }
 
-func (m *Meter) patternOfRun(p *policy.Policy, budget policy.Budget, isOver bool) Pattern {
-	age, fast := max(m.last.Sub(m.runStart), time.Minute), floodRequests
+func (r *run) patternAt(age time.Duration, p *policy.Policy, budget policy.Budget) Pattern {
+	fast := floodRequests
 	if p.InBytes() {
 		fast = floodKiB
 	}
-	isSteady := m.pressed >= steadyPeriods && time.Duration(m.pressed)*max(p.Period(), time.Minute) >= steadyTime
+	isSteady := r.pressed >= steadyMinutes && age >= 2*p.Period()
 	switch {
-	case isOver && budget.Value(policy.PartName) != "" && m.runWrites >= int(age/loopInterval),
-		isOver && isSteady && budget.Value(policy.PartOwnerName) != "" && !p.InLosses():
+	case r.writes >= int(age/loopInterval) && budget.Value(policy.PartName) != "",
+		isSteady && budget.Value(policy.PartOwnerName) != "" && !p.InLosses():
 		return Loop
-	case isOver && isSteady && float64(m.runAmount) >= float64(fast)*age.Seconds():
+	case r.pressed >= floodMinutes && float64(r.amount) >= float64(fast)*age.Seconds():
 		return Flood
 	case isSteady:
 		return Steady
@@ -85,13 +97,39 @@ func (m *Meter) patternOfRun(p *policy.Policy, budget policy.Budget, isOver bool
 	return Burst
 }
 
-// Demand returns the most since the last Reset. It reports false if there has been no write.
-func (m *Meter) Demand(group, override string, budget policy.Budget) (Demand, bool) {
-	return Demand{
-		Group: group, Override: override, Budget: budget, At: m.last.UTC().Truncate(time.Second),
-		Peak: m.peak, Backlog: m.deepest, Limit: m.limit, Over: m.over, Pattern: m.pattern,
-	}, m.peak > 0 || m.over
+func (m *Meter) withRun() (ordinary, runaway extent) {
+	switch {
+	case m.run.isReported:
+		return m.ordinary, m.runaway
+	case m.run.pattern.IsRunaway():
+		return m.ordinary, m.runaway.atLeast(m.run.extent)
+	}
+	return m.ordinary.atLeast(m.run.extent), m.runaway
 }
 
-// Reset forgets the demand so far, but not what the bucket lacks.
-func (m *Meter) Reset() { m.peak, m.deepest, m.limit, m.over, m.pattern = 0, 0, 0, false, Burst }
+// isUnsettled reports whether writes are still going on that may yet turn out to be a flood.
+func (m *Meter) isUnsettled(now time.Time) bool {
+	const pause = 10 * time.Second
+	return !now.IsZero() && now.Sub(m.last) < pause && now.Sub(m.run.start) < floodMinutes*time.Minute
+}
+
+// AppendDemands appends those since the last Reset: one for ordinary writes, and one for loops and
+// floods. If it is given the time, it leaves the writes that are unsettled then to a later call.
+func (m *Meter) AppendDemands(demands []Demand, of Demand, now time.Time) []Demand {
+	ordinary, runaway := m.withRun()
+	if m.isUnsettled(now) {
+		ordinary = m.ordinary
+	}
+	for _, e := range [...]extent{ordinary, runaway} {
+		if e.peak > 0 || e.over {
+			of.At, of.Peak, of.Backlog, of.Limit, of.Over, of.Pattern = m.last.UTC().Truncate(time.Second), e.peak, e.backlog, e.limit, e.over, e.pattern
+			demands = append(demands, of)
+		}
+	}
+	return demands
+}
+
+// Reset forgets what AppendDemands gives for a time.
+func (m *Meter) Reset(now time.Time) {
+	m.ordinary, m.runaway, m.run.isReported = extent{}, extent{}, m.run.isReported || !m.isUnsettled(now)
+}

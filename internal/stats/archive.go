@@ -89,7 +89,7 @@ func (a *Archive) step(ctx context.Context) {
 	if due := now.Truncate(a.Intervals.History); a.sealedAt.IsZero() {
 		a.sealedAt = due
 	} else if !due.Equal(a.sealedAt) {
-		t.seal()
+		t.seal(false)
 		// A shared table's own time lags by as long as the parts of the others take to come.
 		a.sealedAt, a.saveAt = due, now.Add(now.Sub(t.now()))
 	}
@@ -102,7 +102,7 @@ func (a *Archive) step(ctx context.Context) {
 
 func (a *Archive) finish(ctx context.Context) {
 	a.watch()
-	a.Table.seal()
+	a.Table.seal(true)
 	a.save(ctx)
 }
 

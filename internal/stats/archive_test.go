@@ -18,6 +18,7 @@ import (
 
 	"sluice.dev/sluice/internal/admission"
 	"sluice.dev/sluice/internal/history"
+	"sluice.dev/sluice/internal/policy"
 	"sluice.dev/sluice/internal/storageguard"
 	"sluice.dev/sluice/internal/testkit/policytest"
 	"sluice.dev/sluice/internal/testkit/writes"
@@ -200,6 +201,30 @@ var _ = Describe("The history", func() {
 		in.run(10 * time.Minute)
 		at := func(minutes time.Duration) time.Time { return began.Add(minutes * time.Minute).UTC() }
 		Expect(in.history().Watched).To(HaveExactElements(history.Interval{From: at(0), To: at(20)}, history.Interval{From: at(90), To: at(100)}))
+	})
+
+	It("has a flood that began just before a save as a flood alone, and a burst of that time as a burst", func(ctx context.Context) {
+		r, decider := in.start(), policytest.NewDecider(in.clock)
+		policies := policy.NewSnapshot([]*policy.Policy{policytest.Compile("", "p", "limit: 30, period: 1m, mode: Audit")})
+		r.Table.Track(policies)
+		write := func(user string, times int) {
+			for range times {
+				w := writes.New(writes.By(user))
+				decision, err := decider.Decide(ctx, policies, w)
+				Expect(err).NotTo(HaveOccurred())
+				r.Table.Observe(w, &decision)
+			}
+		}
+		in.run(8 * time.Minute)
+		for second := 0; second < 6*60; second += 5 {
+			if write("flooder", 60); second == 115 {
+				write("installer", 500)
+			}
+			in.clock.Step(5 * time.Second)
+			r.step(ctx)
+		}
+		in.run(10 * time.Minute)
+		Expect(in.history().Demands).To(ConsistOf(HaveField("Pattern", history.Flood), And(HaveField("Pattern", history.Burst), HaveField("Backlog", 500))))
 	})
 
 	It("counts nothing twice after a save that committed, and seemed to fail", func() {

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"time"
 
 	"sluice.dev/sluice/internal/history"
 	"sluice.dev/sluice/internal/live"
@@ -36,9 +37,9 @@ func (h *QueryHandler) demands(who requester, policies *policy.Snapshot, after s
 	var all history.History
 	h.Table.mu.Lock()
 	if who.Namespace == "" {
-		all.Demands = h.Table.demands("")
+		all.Demands = h.Table.demands("", time.Time{})
 	} else {
-		all.Demands = h.Table.demands(hash(who.Namespace))
+		all.Demands = h.Table.demands(hash(who.Namespace), time.Time{})
 	}
 	h.Table.mu.Unlock()
 	for _, part := range h.Table.histories() {

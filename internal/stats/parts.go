@@ -62,15 +62,19 @@ func (t *Table) recording() *part {
 }
 
 // seal ends the open part, unless it is empty. Only one goroutine may call it.
-func (t *Table) seal() {
+func (t *Table) seal(isLast bool) {
 	t.mu.Lock()
 	p := t.recording()
-	if p.History.Demands = t.demands(""); len(p.History.Watched)+len(p.History.Spans)+len(p.History.Demands) == 0 {
+	settledBy := t.now()
+	if isLast {
+		settledBy = time.Time{}
+	}
+	if p.History.Demands = t.demands("", settledBy); len(p.History.Watched)+len(p.History.Spans)+len(p.History.Demands) == 0 {
 		t.mu.Unlock()
 		return
 	}
 	for _, r := range t.rows {
-		r.meter.Reset()
+		r.meter.Reset(settledBy)
 	}
 	// A question finds the part while it is folded, which takes too long to hold the mutex.
 	t.sealed, t.recorder, t.unsaved = p.Number, history.NewRecorder(history.Step), append(slices.Clip(t.unsaved), p)
@@ -157,12 +161,13 @@ func (t *Table) LastHour() (flows []history.Flow, watched history.Intervals) {
 	return flows, watched
 }
 
-// demands returns those since the last seal, of the budgets whose cursors have a prefix. The caller holds the mutex.
-func (t *Table) demands(prefix string) (demands []history.Demand) {
+// demands returns those since the last seal, of the budgets whose cursors have a prefix. Given a time,
+// it leaves out those that may still turn out to be a flood then. The caller holds the mutex.
+func (t *Table) demands(prefix string, settledBy time.Time) (demands []history.Demand) {
 	t.byCursor.AscendGreaterOrEqual(&row{cursor: prefix}, func(r *row) bool {
 		isWithin := strings.HasPrefix(r.cursor, prefix)
-		if d, ok := r.meter.Demand(r.group, r.override, r.budget.Shortened()); ok && isWithin {
-			demands = append(demands, d)
+		if isWithin {
+			demands = r.meter.AppendDemands(demands, history.Demand{Group: r.group, Override: r.override, Budget: r.budget.Shortened()}, settledBy)
 		}
 		return isWithin
 	})

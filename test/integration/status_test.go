@@ -103,6 +103,11 @@ var _ = Describe("sluice status", func() {
 			Expect(Kube.Run("", Kube.Binary, append(strings.Fields(wider), "--kubeconfig", tenant)...)).Error().To(MatchError(ContainSubstring("forbidden")), wider)
 		}
 
+		Expect(Kube.Run("", Kube.Binary, "status", "-n", "no-such")).Error().To(MatchError(ContainSubstring("not found")))
+		Sluice("freeze", "--user", "dev", "--for", "1h")
+		DeferCleanup(func() { Kubectl("delete", "cslp", "-l", "sluice.dev/freeze") })
+		Expect(screenOf("-n", ns)).To(And(ContainSubstring("1 freeze is in force"), Not(ContainSubstring("secret-"))))
+
 		for _, command := range []string{"status", "status -n " + rival, "top --usage -A", "top --usage --by writer -n " + rival, "report --file -", "recommend"} {
 			Expect(Sluice(append(strings.Fields(command), "--kubeconfig", viewer)...)).To(ContainSubstring("secret-rival"), command)
 		}

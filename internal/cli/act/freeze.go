@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -107,7 +108,7 @@ func (o *freezeOptions) run(a *action, _ []string) error {
 	if !freeze.Spec.IncludeProtected {
 		spared += " So do writes in protected namespaces."
 	}
-	if o.confine {
+	if o.confine || a.client.Get(a.ctx(), client.ObjectKeyFromObject(freeze), &flowcontrolv1.FlowSchema{}) == nil { // a new end keeps it
 		spared += " Until then, the FlowSchema of the same name makes all of its requests queue, so it may lose its leadership."
 	}
 	return a.report(freeze,

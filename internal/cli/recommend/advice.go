@@ -94,13 +94,17 @@ func (a *advice) ordinaryDemands() map[string][]*history.Demand {
 	for i := range a.demands {
 		d := &a.demands[i]
 		peak := fmt.Sprintf("%s peaked at %s in one %s", a.describe(d), a.Amount(d.Peak), a.spec.Period)
+		limit := a.LimitUnder(d.Override)
+		present := size{int32(a.InUnits(limit.Requests)), int32(a.InUnits(policy.Capacity(limit)))}
 		switch {
 		case strings.HasPrefix(d.Override, policy.GrantPrefix):
 			a.reasons = append(a.reasons, peak+policy.DescribeOverride(d.Override)+". That is left out, because a grant is for an exception.")
-		case d.Pattern == history.Loop:
+		case a.isRunaway(d, a.headroom) && d.Pattern == history.Loop:
 			a.warnings = append(a.warnings, peak+". That is a loop, so the limits make no room for it. Mend the client.")
-		case d.Pattern == history.Flood:
+		case a.isRunaway(d, a.headroom):
 			a.warnings = append(a.warnings, peak+", and kept on. That is a flood, so the limits make no room for it. Mend the client, or use sluice grant if it is planned work.")
+		case a.runaways.Has(d.Budget.Value(policy.PartUser)) && !present.covers(a.fit(d, present)):
+			a.warnings = append(a.warnings, a.describe(d)+" needs more, but it loops or floods under another policy, so the limits make no room for it.")
 		default:
 			byOverride[d.Override] = append(byOverride[d.Override], d)
 		}
@@ -137,6 +141,9 @@ func (a *advice) because(n need, now size) string {
 	}
 	if a.withHeadroom(max(d.Peak, d.Backlog)) > a.highest() {
 		a.warnings = append(a.warnings, fmt.Sprintf("%s needs more than the highest limit, which is %s. Shorten the period.", a.describe(d), a.inUnit(int32(a.highest()))))
+	}
+	if n.burst >= 10*now.burst && n.burst >= 10_000 {
+		a.warnings = append(a.warnings, a.describe(d)+" gets ten times the room or more. If that was a short flood, take it out before you apply the limits.")
 	}
 	switch {
 	case n.limit == now.limit:

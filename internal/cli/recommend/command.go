@@ -74,6 +74,7 @@ func (o *options) run(command *cobra.Command, logs []string) error {
 		seen.caveats = append(seen.caveats, fmt.Sprintf("The peaks cover only %s, which is too little: nightly jobs and releases may be missing, so no limit is lowered. "+
 			"Watch for a day at least, and better for a week.", display.Duration(seen.span)))
 	}
+	seen.shareRunaways(o.headroom)
 	advice := make([]*advice, len(seen.policies))
 	for i, p := range seen.policies {
 		advice[i] = advise(p, o.headroom, o.raiseOnly)

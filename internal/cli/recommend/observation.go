@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"sluice.dev/sluice/api/v1alpha1"
@@ -38,6 +39,33 @@ type observedPolicy struct {
 	span  time.Duration
 	// incomplete marks demands that are known to leave out some writes.
 	incomplete bool
+	// runaways are the users that loop or flood under another policy.
+	runaways sets.Set[string]
+}
+
+// shareRunaways tells each policy of the loops and floods that the others have had to stop, or soon would.
+func (o *observation) shareRunaways(headroom float64) {
+	users := map[*observedPolicy][]string{}
+	for _, p := range o.policies {
+		for i := range p.demands {
+			if d := &p.demands[i]; p.Err == nil && p.isRunaway(d, headroom) && d.Budget.Value(policy.PartUser) != "" {
+				users[p] = append(users[p], d.Budget.Value(policy.PartUser))
+			}
+		}
+	}
+	for _, p := range o.policies {
+		p.runaways = sets.New[string]()
+		for other, theirs := range users {
+			if other != p {
+				p.runaways.Insert(theirs...)
+			}
+		}
+	}
+}
+
+// isRunaway reports whether a demand is a loop or a flood that the policy has no room for.
+func (p *observedPolicy) isRunaway(d *history.Demand, headroom float64) bool {
+	return d.Pattern.IsRunaway() && (d.Over || headroom*float64(d.Backlog) > float64(policy.Capacity(p.LimitUnder(d.Override))))
 }
 
 func (o *options) observeLogs(command *cobra.Command, logs []string) (*observation, error) {
@@ -47,7 +75,7 @@ func (o *options) observeLogs(command *cobra.Command, logs []string) (*observati
 	if err != nil {
 		return nil, err
 	}
-	seen := &observation{where: "audit logs", span: report.To.Sub(report.From).Round(time.Second), caveats: report.Caveats}
+	seen := &observation{where: "audit logs", span: report.Logged.Round(time.Second), caveats: report.Caveats}
 	reports := map[string]*replay.PolicyReport{}
 	for _, r := range report.Policies {
 		reports[r.Policy] = r

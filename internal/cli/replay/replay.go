@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"sluice.dev/sluice/internal/admission"
 	"sluice.dev/sluice/internal/admission/decisionflags"
 	"sluice.dev/sluice/internal/cli/auditlog"
@@ -40,6 +42,7 @@ type replay struct {
 
 	events, writes, retried int
 	skipped                 map[auditlog.Skip]int
+	hours                   sets.Set[int64] // those with an event, since the Unix epoch
 	gaps                    auditlog.Gaps
 	failures                map[failure]int
 
@@ -49,7 +52,7 @@ type replay struct {
 
 func newReplay(set *policyfile.Set, flags *decisionflags.Flags) *replay {
 	r := &replay{set: set, policies: policy.NewSnapshot(set.Policies), usage: newUsage(), skipped: map[auditlog.Skip]int{}, failures: map[failure]int{}}
-	r.retries, r.policyIndex = newRetryDetector(), map[*policy.Policy]int{}
+	r.retries, r.policyIndex, r.hours = newRetryDetector(), map[*policy.Policy]int{}, sets.New[int64]()
 	for i, p := range set.Policies {
 		r.policyIndex[p] = i
 	}
@@ -61,6 +64,7 @@ func newReplay(set *policyfile.Set, flags *decisionflags.Flags) *replay {
 // add counts an event, and keeps its write if that costs a budget anything.
 func (r *replay) add(e *auditlog.Event) error {
 	r.events++
+	r.hours.Insert(e.Received.Unix() / 3600)
 	w, skip := e.Write()
 	var assessment admission.Assessment
 	if skip == "" {

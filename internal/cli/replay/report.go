@@ -36,6 +36,8 @@ type Report struct {
 
 	// Caveats are the notes that say what the logs lacked.
 	Caveats []string `json:"-"`
+	// Logged is the time from From to To, but no more than the hours in which the logs have any event.
+	Logged time.Duration `json:"-"`
 	// History is set if Options.Record is.
 	History history.History `json:"-"`
 	// Top is how many budgets of each policy the table shows, or zero for all.
@@ -51,9 +53,8 @@ type PolicyReport struct {
 	Budgets []BudgetReport `json:"budgets"`
 
 	// Incomplete marks a policy whose peaks may be too low, because the log lacks what it matches or counts by.
-	Incomplete bool `json:"-"`
-	// Demands has one for each budget.
-	Demands []history.Demand `json:"-"`
+	Incomplete bool             `json:"-"`
+	Demands    []history.Demand `json:"-"`
 
 	policy *policy.Policy
 }
@@ -78,6 +79,7 @@ func (r *replay) report() *Report {
 		Events: r.events, Writes: r.writes, Retries: r.retried, CutShort: r.gaps.Trimmed + r.gaps.Lost, Skipped: r.skipped, From: u.start.UTC(), To: r.now.UTC(),
 		ColumnSeconds: int(u.column / time.Second), Caveats: r.notes(), History: r.timeline.history(),
 	}
+	out.Logged = min(out.To.Sub(out.From), time.Duration(r.hours.Len())*time.Hour)
 	out.Notes = append([]string{"A refused client retries, slows down or gives up. The log shows only what it did at the time."}, out.Caveats...)
 	byPolicy := map[*policy.Policy]*PolicyReport{}
 	for _, p := range r.policies.Policies() {
@@ -94,9 +96,7 @@ func (r *replay) report() *Report {
 	for _, b := range u.worstFirst() {
 		key, p := b.budget.Fields(), byPolicy[b.id.policy]
 		p.Budgets = append(p.Budgets, BudgetReport{key.User, key.Namespace, key.Resource, key.Name, key.Values, b.id.override, b.counts, b.timeline[:used], b.budget})
-		if demand, ok := b.meter.Demand(p.policy.BucketGroup, b.id.override, b.budget); ok {
-			p.Demands = append(p.Demands, demand)
-		}
+		p.Demands = b.meter.AppendDemands(p.Demands, history.Demand{Group: p.policy.BucketGroup, Override: b.id.override, Budget: b.budget}, time.Time{})
 	}
 	return out
 }

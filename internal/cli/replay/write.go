@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"net/http"
 	"slices"
 	"time"
 
@@ -61,7 +62,7 @@ func newPendingWrite(e *auditlog.Event, w *policy.Write, assessment *admission.A
 		At: w.At.UTC(), AuditID: e.AuditID, User: w.User, Namespace: w.Namespace, Name: w.Name, Operation: w.Operation, Resource: w.Resource,
 		Owner: w.Owner(), Unnamed: e.Object.Name == "", Exemption: assessment.Exemption,
 	}
-	if a.RetryAfter, a.Throttled = e.Throttled(); w.Object != nil && !a.Throttled {
+	if a.RetryAfter, a.Throttled = e.Throttled(); w.Object != nil && e.Status.Code < http.StatusBadRequest {
 		a.Size = w.Object.Size
 	}
 	if v := w.Eviction; v != nil {

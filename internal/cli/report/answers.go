@@ -55,7 +55,7 @@ func (s *source) isSafe() answer {
 	case meta.IsStatusConditionTrue(s.guard.Status.Conditions, v1alpha1.ConditionDegraded):
 		a.Text += " The storage guard is enforced, but reports a fault. Run sluice status."
 	default:
-		a.Text, a.Tone = "Yes. "+a.Text+" The storage guard is enforced.", good
+		a.Text, a.Tone = "Yes. "+a.Text+" The storage guard is enforced, so it would stop the largest writers in time.", good
 	}
 	if f.QuotaSource == storageguard.SourceAssumed {
 		a.Text += " The quota is only assumed."
@@ -146,8 +146,10 @@ func (s *source) whatRefused() answer {
 	if first, ok := chief(flows, history.Fields{Writer: true, Policy: true}, history.Counts.Over); ok {
 		text += fmt.Sprintf(" The most, %s, were by %s under %s.", display.Count(first.Over()), display.Name(first.Writer), display.Name(first.Policy))
 	}
-	if n := len(s.history.Lockouts); n > 0 {
-		text += " " + display.CountOf(int64(n), "budget", "budgets") + " went far enough for a lockout."
+	if n := len(s.history.Lockouts); n == history.MaxLockouts {
+		text += fmt.Sprintf(" That is enough for at least %d lockouts.", n)
+	} else if n > 0 {
+		text += " That is enough for " + display.CountOf(int64(n), "lockout", "lockouts") + "."
 	}
 	return answer{Text: text}
 }

@@ -74,7 +74,8 @@ func (s *source) allNotes() (notes []string) {
 		notes = append(notes, display.Lines(note))
 	}
 	if !s.isLog() {
-		notes = append(notes, "Sluice sees the writes that a policy or the storage guard matches. It does not see those of nodes, or most of the control plane's.")
+		notes = append(notes, "Sluice sees the writes that a policy or the storage guard matches. It does not see those of nodes, or most of the control plane's. "+
+			"It counts a write that it has admitted as stored, although a quota or another webhook can still refuse that.")
 	}
 	if n := len(h.Watched); n > 1 {
 		unwatched := h.Watched.End().Sub(h.Watched[0].From) - h.Watched.Length()

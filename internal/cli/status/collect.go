@@ -3,6 +3,7 @@ package status
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -109,8 +110,10 @@ func collect(ctx context.Context, cluster *cli.Cluster) (*status, error) {
 	}
 
 	var namespaced rawpolicy.RateLimitPolicyList
-	if err := reader.List(ctx, &namespaced, client.InNamespace(s.Namespace), client.Limit(maxNamespacedPolicies)); err != nil && (s.ClusterHidden || !apierrors.IsForbidden(err)) {
+	if err := reader.List(ctx, &namespaced, client.InNamespace(s.Namespace), client.Limit(maxNamespacedPolicies)); err != nil && !apierrors.IsForbidden(err) {
 		return nil, err
+	} else if err != nil && s.ClusterHidden {
+		return nil, fmt.Errorf("name a namespace of yours with -n, or ask for the role sluice-viewer: %w", err)
 	}
 	s.UnreadPolicies = ptr.Deref(namespaced.RemainingItemCount, 0)
 	if !s.ClusterHidden {
@@ -124,7 +127,9 @@ func collect(ctx context.Context, cluster *cli.Cluster) (*status, error) {
 	for i := range namespaced.Items {
 		s.addPolicy(cli.StoredOf(&namespaced.Items[i].Object, nil))
 	}
-	return s, s.addLive(ctx, cluster)
+	err = s.addLive(ctx, cluster)
+	s.Freezes, s.Grants = slices.DeleteFunc(s.Freezes, s.isElsewhere), slices.DeleteFunc(s.Grants, s.isElsewhere)
+	return s, err
 }
 
 func (s *status) addClusterState(ctx context.Context, reader client.Reader) error {
@@ -137,17 +142,22 @@ func (s *status) addClusterState(ctx context.Context, reader client.Reader) erro
 	}
 	grants, err := cli.ListGrants(ctx, reader)
 	for _, g := range grants {
-		if end := g.Spec.ExpiresAt; g.Err == nil && !g.Spec.Reset && end.After(s.Time) && s.concerns(g.Spec.Subjects, g.Spec.Namespaces) {
+		if end := g.Spec.ExpiresAt; g.Err == nil && !g.Spec.Reset && end.After(s.Time) {
 			s.Grants = append(s.Grants, exception{g.Name, g.Spec.Subjects, g.Spec.Namespaces, end.UTC(), g.Spec.Reason})
 		}
 	}
 	return err
 }
 
-// concerns reports whether a freeze or a grant names the namespace that is shown, or one of its accounts.
-func (s *status) concerns(subjects []v1alpha1.Subject, namespaces []string) bool {
-	return s.Namespace == "" || slices.Contains(namespaces, s.Namespace) ||
-		slices.ContainsFunc(subjects, func(subject v1alpha1.Subject) bool { return subject.Namespace == s.Namespace })
+// isElsewhere reports whether a freeze or a grant has nothing to do with the namespace that is shown, its accounts or its writers.
+func (s *status) isElsewhere(e exception) bool {
+	names := func(user, namespace string) bool {
+		return slices.ContainsFunc(e.Subjects, func(subject v1alpha1.Subject) bool {
+			return subject.Namespace == namespace || subject.Name == user || policy.ServiceAccountUser(subject.Namespace, subject.Name) == user
+		})
+	}
+	return s.Namespace != "" && !slices.Contains(e.Namespaces, s.Namespace) && !names("", s.Namespace) &&
+		!slices.ContainsFunc(ptr.Deref(s.Traffic, live.Traffic{}).Flows, func(f history.Flow) bool { return f.Policy == e.Name || names(f.Writer, s.Namespace) })
 }
 
 func (s *status) addPolicy(p cli.Stored) {
@@ -156,9 +166,7 @@ func (s *status) addPolicy(p cli.Stored) {
 	case !end.IsZero() && !end.After(s.Time):
 		return
 	case p.IsFreeze:
-		if s.concerns(p.Spec.Subjects, nil) {
-			s.Freezes = append(s.Freezes, exception{Name: p.Name, Subjects: p.Spec.Subjects, Until: end, Reason: p.Message})
-		}
+		s.Freezes = append(s.Freezes, exception{Name: p.Name, Subjects: p.Spec.Subjects, Until: end, Reason: p.Message})
 		return
 	}
 
@@ -195,6 +203,8 @@ func (s *status) addLive(ctx context.Context, cluster *cli.Cluster) error {
 	}
 	if errors.Is(err, ask.ErrNoAnswer) {
 		s.Answers = new(false)
+	} else if apierrors.IsNotFound(err) {
+		return err // the namespace does not exist
 	} else {
 		s.Notes = append(s.Notes, "Live figures are left out: "+err.Error()+".")
 	}

@@ -25,8 +25,8 @@ func (s *status) sluiceSection() section {
 	case s.Answers != nil && !*s.Answers:
 		x.severity, x.headline = down, "Sluice does not answer, so assume that it limits nothing."
 		say("It is down, or its webhook is not registered. All that follows is from what it has stored.")
-		if !s.ClusterHidden {
-			x.next = []string{"kubectl get pods", "-n " + display.ShellWord(s.installation.Namespace)}
+		if x.next = []string{"kubectl get pods", "-n " + display.ShellWord(s.installation.Namespace)}; s.ClusterHidden {
+			x.next = s.inScope("kubectl get events")
 		}
 		if len(unready) > 0 {
 			x.sentences = append(x.sentences, unready[0].Policy+": "+unready[0].NotReady)

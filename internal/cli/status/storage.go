@@ -113,14 +113,11 @@ func (s *status) writerSection() section {
 	return x
 }
 
-// commandToStop takes flows with the one that has added the most first. It advises a freeze
-// only of a writer that has added most of what all have.
+// commandToStop takes flows with the one that has added the most first. It advises a freeze only of
+// a writer that has added more than all others, and enough to explain most of etcd's growth.
 func (s *status) commandToStop(flows []history.Flow) []string {
-	first, writers := flows[0], history.Sum(flows, history.Fields{Writer: true}.Of)
-	var all int64
-	for _, w := range writers {
-		all += max(0, w.Added)
-	}
+	first, own := flows[0], history.Sum(flows, history.Fields{Writer: true}.Of)[0].Added
+	isChief := 2*own > max(s.Traffic.Total.Added, cli.BytesOf(s.Storage.Growth), cli.BytesOf(s.Storage.Quota)/1000)
 	home, name, isAccount := policy.ServiceAccount(first.Writer)
 	subject, flag := v1alpha1.Subject{Kind: v1alpha1.SubjectUser, Name: first.Writer}, "--user "+display.ShellWord(first.Writer)
 	if isAccount {
@@ -129,11 +126,13 @@ func (s *status) commandToStop(flows []history.Flow) []string {
 	isFrozen := slices.ContainsFunc(s.Freezes, func(e exception) bool { return slices.Contains(e.Subjects, subject) })
 	// A * would freeze other writers, and a long name has been cut short.
 	canBeNamed := first.Writer != history.Others && !strings.Contains(first.Writer, policy.Wildcard) && len(first.Writer) < display.MaxName-4
-	switch isChief := 2*writers[0].Added > all; {
+	switch {
 	case isChief && canBeNamed && !isFrozen && !policy.IsWorkloadController(first.Writer):
 		return []string{"sluice freeze", flag, "--for 1h", "--reason 'It fills etcd.'"}
 	case isChief && first.Namespace != "" && !first.IsFolded():
 		return []string{"kubectl get " + display.ShellWord(first.Resource), "-n " + display.ShellWord(first.Namespace), "--sort-by=.metadata.creationTimestamp"}
+	case s.Namespace != "":
+		return []string{"sluice status"}
 	}
 	return s.inScope("sluice top --usage --by namespace,resource")
 }

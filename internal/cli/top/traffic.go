@@ -80,7 +80,7 @@ func (t *traffic) Describe(table *cli.Table) {
 		table.Line("Sluice has seen no write there. Add -A for every namespace.")
 	}
 
-	notes := []string{"This covers " + duration.HumanDuration(time.Duration(t.WatchedSeconds)*time.Second) + ". BYTES were stored, and ADDED is that less what was replaced or deleted."}
+	notes := []string{"This covers " + duration.HumanDuration(time.Duration(t.WatchedSeconds)*time.Second) + ". BYTES were admitted, and ADDED is that less what was replaced or deleted."}
 	if left, shown := t.Count-len(t.Flows), history.Total(t.Flows); left > 0 {
 		notes = append(notes, fmt.Sprintf("This leaves out %d of %d rows, with %s and %s. See --limit.",
 			left, t.Count, display.CountOf(max(0, t.Total.Writes-shown.Writes), "write", "writes"), display.Size(max(0, t.Total.Bytes-shown.Bytes))))

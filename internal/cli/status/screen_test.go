@@ -1,0 +1,76 @@
+package status
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/history"
+	"sluice.dev/sluice/internal/live"
+	"sluice.dev/sluice/internal/testkit/storetest"
+)
+
+func TestStatus(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "Status")
+}
+
+var _ = Describe("The screen, while etcd grows by 10 MiB in an hour,", func() {
+	var s *status
+	added := func(writer string, bytes int64) history.Flow {
+		return history.Flow{Key: history.Key{Writer: writer, Namespace: "a", Resource: "secrets"}, Counts: history.Counts{Writes: 1, Added: bytes}}
+	}
+	BeforeEach(func() {
+		now := storetest.Start()
+		s = &status{Time: now, Answers: new(true), Policies: []policyState{{Policy: "p", Mode: v1alpha1.ModeEnforce}}, Storage: &storage{v1alpha1.ModeEnforce, v1alpha1.StorageFigures{
+			State: v1alpha1.StorageOpen, ReadTime: &metav1.Time{Time: now}, FullTime: &metav1.Time{Time: now.Add(9 * time.Hour)}, Used: "38Mi", Quota: "128Mi", Growth: "10Mi",
+		}}}
+	})
+	next := func(flows ...history.Flow) string {
+		s.Traffic = (&live.Flows{By: history.Fields{Writer: true, Namespace: true, Resource: true}, Limit: maxFlows}).Answer(flows, nil)
+		s.screen(false)
+		return s.Next
+	}
+
+	It("advises a freeze of the writer that has added that, as one word of a shell", func() {
+		Expect(next(added("o'brien", 9<<20), added("ann", 1000))).To(HavePrefix(`sluice freeze --user 'o'\''brien' --for 1h`))
+	})
+
+	It("advises none of a namespace's chief writer that has added little", func() {
+		s.Namespace = "a"
+		Expect(next(added("ann", 1000))).To(Equal("sluice status"))
+	})
+
+	It("advises none of the largest of many writers", func() {
+		flows := []history.Flow{added("ann", 6<<20)}
+		for i := range 150 {
+			flows = append(flows, added(fmt.Sprint(i), 100<<10))
+		}
+		Expect(next(flows...)).To(HavePrefix("sluice top"))
+	})
+
+	It("advises none of a name that stands for others too", func() {
+		Expect(next(added("*", 9<<20))).To(HavePrefix("kubectl get secrets -n a"))
+	})
+
+	It("fits with every section full, and has colours only if asked", func() {
+		long := strings.Repeat("long words ", 100)
+		s.Answers, s.Notes, s.Policies[0].NotReady = new(false), []string{long, long}, long
+		var flows []history.Flow
+		for i := range 9 {
+			flows = append(flows, history.Flow{Key: history.Key{Writer: fmt.Sprint(long, i), Namespace: long, Resource: long}, Counts: history.Counts{Writes: 1, Refused: 1, WouldRefuse: 1}})
+			s.Lockouts, s.Freezes, s.Grants = append(s.Lockouts, lockout{Name: "l", Budget: long}), append(s.Freezes, exception{Reason: long}), append(s.Grants, exception{Reason: long})
+		}
+		next(flows...)
+		lines := s.screen(false)
+		Expect(len(lines)).To(BeNumerically("<", 40))
+		Expect(lines).To(HaveEach(MatchRegexp(`^[^\x1b]{0,80}$`)))
+		Expect(s.screen(true)[0]).To(HavePrefix("\x1b[1;31mSluice does not answer"))
+	})
+})
