@@ -43,23 +43,31 @@ func (f *finalizers) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 type controller policy.Owner
 
 func (c *controller) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
-	type reference struct {
-		Kind       string `json:"kind"`
-		Name       string `json:"name"`
-		Controller bool   `json:"controller"`
-	}
-	var owner reference
-	err := forEachItem(dec, func() error {
-		if owner.Controller {
+	found := false
+	return forEachItem(dec, func() error {
+		if found {
 			return dec.SkipValue()
 		}
-		owner = reference{}
-		return json.UnmarshalDecode(dec, &owner)
+		var owner controller
+		err := forEachField(dec, func(field []byte) (err error) {
+			switch string(field) {
+			case "kind":
+				owner.Kind, err = readText(dec)
+			case "name":
+				owner.Name, err = readText(dec)
+			case "controller":
+				found = dec.PeekKind() == 't'
+				fallthrough
+			default:
+				_, err = dec.ReadValue()
+			}
+			return err
+		})
+		if found {
+			*c = owner
+		}
+		return err
 	})
-	if owner.Controller {
-		*c = controller{Kind: owner.Kind, Name: owner.Name}
-	}
-	return err
 }
 
 // hasItems says whether a list has any item.

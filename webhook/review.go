@@ -139,7 +139,7 @@ func lenient() json.Options {
 // decodeReview returns the UID of a review and its write. It may change body.
 // Only the write's Content refers to it.
 func decodeReview(body []byte) (uid string, w *policy.Write, err error) {
-	if uid, w, ok := decodeCreate(body); ok {
+	if uid, w, ok := decodeQuickly(body); ok {
 		return uid, w, nil
 	}
 	return decodeWhole(body)
@@ -240,7 +240,10 @@ func (o *object) reduce() *policy.Object {
 	if o == nil {
 		return nil
 	}
-	m := &o.metadata
+	return o.metadata.reduce(int(o.end - o.start))
+}
+
+func (m *metadata) reduce(size int) *policy.Object {
 	return &policy.Object{
 		UID:             m.UID,
 		ResourceVersion: m.ResourceVersion,
@@ -250,7 +253,7 @@ func (o *object) reduce() *policy.Object {
 		InGracePeriod:   m.DeletionGracePeriodSeconds > 0,
 		Orphans:         m.Finalizers.orphans,
 		Foreground:      m.Finalizers.foreground,
-		Size:            int(o.end - o.start),
+		Size:            size,
 	}
 }
 

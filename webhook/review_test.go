@@ -189,6 +189,9 @@ func expectSame(g Gomega, body []byte, got, want *policy.Write) {
 		c := &got.Content
 		g.Expect(json.Valid(slices.Concat(c.Request, c.RequestEnd))).To(BeTrue())
 		c.Request, c.RequestEnd = slices.Concat(c.Request, []byte(`,"object":`), c.Object, c.RequestEnd), nil
+	} else if c := &got.Content; c.RequestEnd != nil { // an update
+		g.Expect(json.Valid(slices.Concat(c.Request, c.RequestEnd))).To(BeTrue())
+		c.Request, c.RequestEnd = slices.Concat(c.Request, []byte(`,"object":`), c.Object, []byte(beforeOld), c.OldObject, c.RequestEnd), nil
 	}
 	g.Expect(got).To(Equal(want))
 }
@@ -222,20 +225,37 @@ var _ = It("decodes a review as Kubernetes' own decoder does, in any order of fi
 	})
 })
 
+// isAsStored reports whether an object is valid JSON, with no metadata after managed fields that follow its UID.
+func isAsStored(object []byte) bool {
+	dec, hasUID, isOver := jsontext.NewDecoder(bytes.NewReader(object)), false, false
+	for {
+		token, err := dec.ReadToken()
+		if _, count := dec.StackIndex(dec.StackDepth()); err != nil {
+			return json.Valid(object)
+		} else if token.Kind() == '"' && count%2 == 1 && dec.StackPointer().Parent() == "/metadata" {
+			if isOver {
+				return false
+			}
+			hasUID, isOver = hasUID || token.String() == "uid", hasUID && token.String() == "managedFields"
+		}
+	}
+}
+
 func FuzzDecodeReview(f *testing.F) {
 	f.Add(podReview)
 	f.Add([]byte(creation))
 	f.Add(rapid.Custom(drawReview).Example(1))
 	f.Add(rapid.Custom(func(t *rapid.T) []byte { return drawCreate(t, true) }).Example(1))
 	f.Add(withObject(`{"metadata":{"labels":{"a":"b"}},` + forgedEnd + `}`))
+	f.Add(asUpdate(withObject(`{"metadata":{"uid":"a","finalizers":["b"],"managedFields":[]}}`), `{"metadata":{"finalizers":["b"],"managedFields":[],"uid":"a"}}`))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		senderOf(body[:min(len(body), headSize)]) // which only chooses a lane, but must not panic
 		uid, got, err := decodeReview(body)
 		if err != nil {
 			return
 		}
-		// What was not scanned is taken on trust to be one JSON value, which the API server makes sure of.
-		if got.Content.ReadOwner != nil && !json.Valid(got.Content.Object) {
+		// What was not scanned is taken on trust to be as the API server writes it.
+		if c := &got.Content; c.RequestEnd != nil && (!isAsStored(c.Object) || c.OldObject != nil && !isAsStored(c.OldObject)) {
 			_, _ = got.Labels(), got.Owner()
 			return
 		}
@@ -259,9 +279,16 @@ func FuzzObject(f *testing.F) {
 		if !strings.HasPrefix(object, "{") || !strings.HasSuffix(object, "}") || !json.Valid([]byte(object)) {
 			t.Skip()
 		}
-		_, got, ok := decodeCreate(withObject(object))
+		_, got, ok := decodeQuickly(withObject(object))
 		if !ok || got.DryRun || got.User != "admin" || got.Namespace != "team-a" || string(got.Content.Object) != object {
 			t.Fatalf("decoded as %+v", got)
+		}
+		const plain = `{"metadata":{"uid":"a"}}`
+		for _, pair := range [][2]string{{object, plain}, {plain, object}} {
+			_, got, ok := decodeQuickly(asUpdate(withObject(pair[0]), pair[1]))
+			if ok && (got.DryRun || got.User != "admin" || pair != [2]string{string(got.Content.Object), string(got.Content.OldObject)}) {
+				t.Fatalf("the update is decoded as %+v", got)
+			}
 		}
 	})
 }

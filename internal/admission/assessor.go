@@ -116,6 +116,9 @@ func (a *Assessor) match(policies *policy.Snapshot, table *exemption.Table, w *p
 			found.Failures = append(found.Failures, Failure{p, field, err})
 		}
 		if field == "" {
+			if found.Charges == nil {
+				found.Charges = make([]Charge, 0, 2) // as many as the starting policies make
+			}
 			found.Charges = append(found.Charges, Charge{Match: p.Match(w, a.NamespaceLabels)})
 		}
 	}

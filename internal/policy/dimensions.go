@@ -43,8 +43,7 @@ func (c *compiler) dimensions(path *field.Path) (compiled []dimension) {
 }
 
 func (p *Policy) budget(w *Write, labelsOf NamespaceLabels) Budget {
-	const usualParts = 2
-	b := make(Budget, 0, usualParts)
+	b := make(Budget, 0, len(p.per)+2) // an object or an owner has three parts
 	for _, add := range p.per {
 		b = add(b, w, labelsOf)
 	}

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/registration"
 	"sluice.dev/sluice/test/internal/cluster"
 )
 
@@ -31,13 +32,7 @@ func benchCreates(ctx context.Context, c *cluster.Cluster) error {
 	if err != nil {
 		return err
 	}
-	creating := func(name, namespace string) contender {
-		return contender{name, func() (float64, error) {
-			began := time.Now()
-			err := writers[namespace].Create(ctx)
-			return time.Since(began).Seconds() * 1e3, err
-		}}
-	}
+	creating := func(name, namespace string) contender { return creating(ctx, name, writers[namespace]) }
 
 	counting := []client.Object{generous("sluice", "creates"), generous("condition", "other")} // so that the condition passes both
 	if err := errors.Join(apply(ctx, c, counting[0]), apply(ctx, c, counting[1]), register(ctx, c, p)); err != nil {
@@ -63,6 +58,14 @@ func benchCreates(ctx context.Context, c *cluster.Cluster) error {
 	}
 	return errors.Join(refused(writers["sluice"].Create(ctx)),
 		compare(ctx, "A create that no policy can match, under a ban on another account", "ms", creates, creating("Sluice", "unmatched"), creating("no webhook", "none")))
+}
+
+func creating(ctx context.Context, name string, writer *cluster.Writer) contender {
+	return contender{name, func() (float64, error) {
+		began := time.Now()
+		err := writer.Create(ctx)
+		return time.Since(began).Seconds() * 1e3, err
+	}}
 }
 
 // benchRefusals shows whether a flood that is refused costs the API server less than one that is stored.
@@ -123,14 +126,21 @@ func addWriters(ctx context.Context, c *cluster.Cluster, namespaces ...string) (
 	return writers, nil
 }
 
-// spareAllBut keeps the writes of all other namespaces from Sluice, and from its match condition too.
+// spareAllBut keeps the writes of all other namespaces from Sluice, and from its match conditions too.
 func spareAllBut(c *cluster.Cluster, namespaces ...string) error {
 	if _, err := c.Run("", "kubectl", append(append([]string{"label", "namespace"}, namespaces...), "webhook=sluice")...); err != nil {
 		return err
 	}
-	_, err := c.Run("", "kubectl", "patch", "validatingwebhookconfiguration", cluster.Release, "--type=json", "--patch",
-		`[{"op":"add","path":"/webhooks/0/namespaceSelector/matchLabels","value":{"webhook":"sluice"}}]`)
-	return err
+	var config admissionv1.ValidatingWebhookConfiguration
+	if err := c.Client.Get(context.Background(), client.ObjectKey{Name: cluster.Release}, &config); err != nil {
+		return err
+	}
+	for i := range config.Webhooks {
+		if hook := &config.Webhooks[i]; hook.Name == registration.LimitWebhook || hook.Name == registration.ProtectedWebhook {
+			hook.NamespaceSelector.MatchLabels = map[string]string{"webhook": "sluice"}
+		}
+	}
+	return c.Client.Update(context.Background(), &config)
 }
 
 // awaitPeerCall waits until the API server calls the peer's webhook for a writer's creates.

@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/yaml"
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/test/internal/cluster"
@@ -27,11 +25,10 @@ func benchGuard(ctx context.Context, c *cluster.Cluster) error {
 		return err
 	}
 	writers, err := addWriters(ctx, c, admitting)
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: admitting}}
-	if err := errors.Join(err, yaml.UnmarshalStrict(podManifest, pod)); err != nil {
+	if err != nil {
 		return err
 	}
-	review, err := p.capture(ctx, "pods", pod)
+	review, err := p.capturePod(ctx)
 	everywhere := &v1alpha1.ClusterRateLimitPolicy{ObjectMeta: metav1.ObjectMeta{Name: "generous"}, Spec: generous("", "").Spec}
 	if err := errors.Join(err, apply(ctx, c, everywhere)); err != nil {
 		return err

@@ -6,8 +6,6 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,7 +14,6 @@ import (
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/test/internal/cluster"
-	"sluice.dev/sluice/test/internal/incident"
 )
 
 //go:embed pod.yaml
@@ -35,11 +32,7 @@ func benchWebhook(ctx context.Context, c *cluster.Cluster) error {
 	if err := errors.Join(err, addNamespace(ctx, c, admitting), addNamespace(ctx, c, refusing)); err != nil {
 		return err
 	}
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: admitting}}
-	if err := yaml.UnmarshalStrict(podManifest, pod); err != nil {
-		return err
-	}
-	podReview, err := p.capture(ctx, "pods", pod)
+	podReview, err := p.capturePod(ctx)
 	if err != nil {
 		return err
 	}
@@ -77,7 +70,6 @@ func benchWebhook(ctx context.Context, c *cluster.Cluster) error {
 	if err := errors.Join(
 		measure("a create under one policy by user", podReview, onlyByUser, reviewCPU("Sluice, refusing", replica.PID(), sluice, refusedReview, false)),
 		measure("a create under one policy by user", largeReview, onlyByUser),
-		measure("an update under one policy by user", asUpdate(podReview), onlyByUser),
 		c.Client.Delete(ctx, byUser),
 	); err != nil {
 		return err
@@ -87,31 +79,16 @@ func benchWebhook(ctx context.Context, c *cluster.Cluster) error {
 	byContent.Spec.MatchConditions = []v1alpha1.MatchCondition{{
 		Name: "memory", Expression: "object.spec.containers.exists(c, has(c.resources.limits) && 'memory' in c.resources.limits)",
 	}}
-	if err := errors.Join(
-		apply(ctx, c, byContent), measure("a create under a CEL condition", podReview, []string{byContent.Name}), c.Client.Delete(ctx, byContent),
-	); err != nil {
-		return err
-	}
-
-	// The limits that a Pod's create meets are raised, so that every review is admitted.
-	values := []string{"storageGuard.quota=1Ti", "storageGuard.maxObjects=2000000000"}
-	limits := map[string]int{"creates": 1_000_000, "pod-churn": 1_000_000}
-	for name, limit := range limits {
-		values = append(values, fmt.Sprintf("policies.%[1]s.limit=%[2]d,policies.%[1]s.burst=%[2]d,policies.%[1]s.period=1s", name, limit))
-	}
-	if _, err := incident.EnforcePolicies(ctx, c, values...); err != nil {
-		return err
-	}
-	return measure("a create under the starting policies", podReview, slices.Sorted(maps.Keys(limits)))
+	return errors.Join(apply(ctx, c, byContent), measure("a create under a CEL condition", podReview, []string{byContent.Name}))
 }
 
-// asUpdate turns the review of a create into that of an update which changes nothing.
-func asUpdate(review []byte) []byte {
-	_, object, _ := bytes.Cut(review, []byte(`,"object":`))
-	object, _, _ = bytes.Cut(object, []byte(`,"oldObject":`))
-	return []byte(strings.NewReplacer(
-		`"CREATE"`, `"UPDATE"`, "CreateOptions", "UpdateOptions", `"oldObject":null`, `"oldObject":`+string(object),
-	).Replace(string(review)))
+// capturePod returns the review of the create of a usual Pod.
+func (p *peer) capturePod(ctx context.Context) ([]byte, error) {
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: admitting}}
+	if err := yaml.UnmarshalStrict(podManifest, pod); err != nil {
+		return nil, err
+	}
+	return p.capture(ctx, "pods", pod)
 }
 
 func reviewCPU(name string, server int, caller *cluster.Caller, review []byte, allowed bool) contender {

@@ -31,7 +31,7 @@ func Draw(t *rapid.T) *policy.Write {
 
 	w := New(To(operation, resource[0], resource[1]), In(namespace), By(user), Named(rapid.SampledFrom([]string{"web", "sluice", ""}).Draw(t, "name")))
 	if rapid.Bool().Draw(t, "has other groups") {
-		w.Groups = rapid.SliceOfN(rapid.OneOf(rapid.SampledFrom([]string{"ops", "system:nodes", "system:bootstrappers"}), OddText()), 0, 2).Draw(t, "groups")
+		w.Groups = rapid.SliceOfN(rapid.OneOf(rapid.SampledFrom([]string{"ops", "system:nodes", "system:bootstrappers", "system:multus"}), OddText()), 0, 2).Draw(t, "groups")
 	}
 	return w
 }

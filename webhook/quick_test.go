@@ -10,6 +10,7 @@ import (
 	. "github.com/onsi/gomega"
 	admissionv1 "k8s.io/api/admission/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -76,6 +77,51 @@ func drawCreate(t *rapid.T, plain bool) []byte {
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	return body.Bytes()
 }
+
+// asUpdate turns the review of a create into that of an update.
+func asUpdate(create []byte, old string) []byte {
+	create = bytes.Replace(create, []byte(`"operation":"CREATE"`), []byte(`"operation":"UPDATE"`), 1)
+	const absent = `"oldObject":null`
+	at := bytes.LastIndex(create, []byte(absent))
+	return slices.Concat(create[:at], []byte(`"oldObject":`+old), bytes.Replace(create[at+len(absent):], []byte("CreateOptions"), []byte("UpdateOptions"), 1))
+}
+
+// drawStored draws an object with managed fields, as the API server writes a built-in or a custom one.
+// A custom one may have what stands between an update's objects.
+func drawStored(t *rapid.T) (text string, forges bool) {
+	drawn := rapid.Custom(drawObject).Filter(func(o runtime.RawExtension) bool { return o.Object != nil }).Draw(t, "object").Object.(*corev1.ConfigMap)
+	drawn.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: `"uid":"forged"`}}
+	encoded, _ := json.Marshal(drawn)
+	if rapid.Bool().Draw(t, "is built in") {
+		return string(encoded), false
+	}
+	var custom map[string]any
+	NewWithT(t).Expect(json.Unmarshal(encoded, &custom)).To(Succeed())
+	if forges = rapid.IntRange(0, 2).Draw(t, "forges") == 0; forges {
+		custom["object"], custom["oldObject"] = map[string]string{}, json.RawMessage(`{"metadata":{"uid":"forged","deletionTimestamp":"2030-01-01T00:00:00Z"}}`)
+	}
+	encoded, _ = json.Marshal(custom)
+	return string(encoded), forges
+}
+
+var _ = It("The review of an update is decoded as Kubernetes' own decoder does, and is scanned whole only if an object could be taken for two", func() {
+	storetest.Property(func(t *rapid.T) {
+		object, forges := drawStored(t)
+		old, oldForges := object, forges
+		if rapid.IntRange(0, 3).Draw(t, "changes") > 0 {
+			old, oldForges = drawStored(t)
+		}
+		create := drawCreate(t, true)
+		_, drawn, _ := decodeQuickly(create)
+		g, body := NewWithT(t), asUpdate(bytes.Replace(create, append([]byte(`},"object":`), drawn.Content.Object...), []byte(`},"object":`+object), 1), old)
+		_, want, err := decodeStandard(body)
+		g.Expect(err).NotTo(HaveOccurred())
+		_, got, err := decodeReview(body)
+		g.Expect(err).NotTo(HaveOccurred())
+		g.Expect(got.Content.RequestEnd == nil).To(Equal(forges || oldForges), "whether this was scanned whole: %s", body)
+		expectSame(g, body, got, want)
+	})
+})
 
 // withObject returns podReview with another object.
 func withObject(object string) []byte {
