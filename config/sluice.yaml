@@ -115,8 +115,8 @@ spec:
         app.kubernetes.io/version: 0.3.0
       annotations:
         ambient.istio.io/bypass-inbound-capture: "true"
-        config.linkerd.io/skip-inbound-ports: "9443"
-        traffic.sidecar.istio.io/excludeInboundPorts: "9443"
+        config.linkerd.io/skip-inbound-ports: "10250"
+        traffic.sidecar.istio.io/excludeInboundPorts: "10250"
     spec:
       serviceAccountName: sluice
       enableServiceLinks: false
@@ -138,7 +138,7 @@ spec:
             - --name=sluice
             - --own-namespace=sluice-system
             - --own-service-account=sluice
-            - --webhook-bind-address=:9443
+            - --webhook-bind-address=:10250
             - --metrics-bind-address=:8080
             - --health-probe-bind-address=:8081
             - --max-delay=1s
@@ -160,7 +160,7 @@ spec:
                 resourceFieldRef: {resource: limits.memory, divisor: "1"}
           ports:
             - name: webhook
-              containerPort: 9443
+              containerPort: 10250
             - name: metrics
               containerPort: 8080
             - name: health

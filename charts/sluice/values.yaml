@@ -74,8 +74,10 @@ terminationGracePeriodSeconds: 60
 logLevel: 0
 
 webhook:
-  # The port that the pod listens on. Any firewall must let the control plane reach it.
-  port: 9443
+  # The port that the pod listens on. Any firewall must let the control plane reach it. While this
+  # is empty, helm upgrade keeps the port that the pod has, and a new install takes 10250, which private
+  # GKE can reach. With hostNetwork, and on EKS because of Fargate, the kubelet has that, so it takes 9443.
+  port: ""
   # What happens to a write while Sluice is down: Ignore admits it, and Fail
   # refuses it. Read docs/failing-closed.md before you choose Fail.
   failurePolicy: Ignore
@@ -164,7 +166,7 @@ networkPolicy:
   enabled: false
   # Who may connect to the webhook's port and to the metrics port, as lists of
   # NetworkPolicy peers. An empty list allows any source. On GKE and AKS, webhook
-  # calls come from the konnectivity-agent pods: see docs/security.md.
+  # calls come from the konnectivity-agent pods. An aggregated API server calls from its own pods: see docs/security.md.
   webhookFrom: []
   metricsFrom: []
   # Who may connect to the release's Valkey, besides Sluice's pods. With

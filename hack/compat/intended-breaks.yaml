@@ -20,3 +20,5 @@
   step: Restate their values under `policies.losses` and `policies.namespace-losses`
 - break: "command line: sluice * --namespace: changed from string to strings"
   step: A second `-n` now adds a namespace, where it used to replace the first.
+- break: "chart values: sluice/values.yaml .webhook.port: changed from 9443 to *"
+  step: set `webhook.port=9443`

@@ -32,7 +32,8 @@ var _ = DescribeTableSubtree("--reuse-values", func(helm string) {
 	}
 
 	DescribeTable("changes nothing, and names the step that brings the new defaults,", func(version string) {
-		const own = "maxBuckets=1234"
+		// The port stays, because a firewall may be open only for that.
+		const own, oldPort = "maxBuckets=1234", "webhook.port=9443"
 		installRelease(helm, version, own)
 		before := installed(cluster.Release)
 
@@ -40,11 +41,11 @@ var _ = DescribeTableSubtree("--reuse-values", func(helm string) {
 		Expect(installed(cluster.Release)).To(Equal(before))
 
 		upgradeChart(helm)
-		Expect(installed(cluster.Release)).To(Equal(fresh(own)))
+		Expect(installed(cluster.Release)).To(Equal(fresh(own, oldPort)))
 
 		By("working again from then on")
 		Expect(helmUpgrade(helm, "--reuse-values", "--set", "valkey.enabled=true")).To(Succeed())
-		Expect(installed(cluster.Release)).To(Equal(fresh(own, "valkey.enabled=true")))
+		Expect(installed(cluster.Release)).To(Equal(fresh(own, oldPort, "valkey.enabled=true")))
 	}, Entry("from 0.1.0", "0.1.0"), Entry("from 0.2.0", "0.2.0"))
 
 	It("keeps a memory limit removed, within one release", func(ctx context.Context) {

@@ -48,7 +48,7 @@ The API server is in no service mesh, so its calls must not pass through a mesh'
 These defaults are here, and not in values.yaml, because they follow webhook.port.
 */}}
 {{- define "sluice.podAnnotations" -}}
-{{- $port := toString .Values.webhook.port -}}
+{{- $port := include "sluice.webhookPort" . -}}
 {{- $annotations := dict
   "traffic.sidecar.istio.io/excludeInboundPorts" $port
   "ambient.istio.io/bypass-inbound-capture" "true"

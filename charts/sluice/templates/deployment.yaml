@@ -57,7 +57,7 @@ spec:
             - --name={{ $name }}
             - --own-namespace={{ .Release.Namespace }}
             - --own-service-account={{ include "sluice.serviceAccountName" . }}
-            - --webhook-bind-address=:{{ .Values.webhook.port }}
+            - --webhook-bind-address=:{{ include "sluice.webhookPort" . }}
             - --metrics-bind-address=:{{ .Values.metrics.port }}
             - --health-probe-bind-address=:{{ .Values.health.port }}
             - --max-delay={{ .Values.maxDelay }}
@@ -128,7 +128,9 @@ spec:
             {{- toYaml . | nindent 12 }}
             {{- end }}
           ports:
-            {{- range list "webhook" "metrics" "health" }}
+            - name: webhook
+              containerPort: {{ include "sluice.webhookPort" . }}
+            {{- range list "metrics" "health" }}
             - name: {{ . }}
               containerPort: {{ (get $.Values .).port }}
             {{- end }}

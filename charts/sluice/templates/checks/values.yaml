@@ -1,6 +1,6 @@
 {{- /* Refuses values that would install, and then not work. */ -}}
 
-{{- $ports := list (int .Values.webhook.port) (int .Values.metrics.port) (int .Values.health.port) }}
+{{- $ports := list (include "sluice.webhookPort" . | int) (int .Values.metrics.port) (int .Values.health.port) }}
 {{- if ne (len (uniq $ports)) 3 }}
 {{- fail "webhook.port, metrics.port and health.port must differ." }}
 {{- end }}
