@@ -35,6 +35,7 @@ ETCD := $(TOOLS)/bin/etcd
 HELM := $(TOOLS)/kubernetes-helm-4.2.0
 HELM3 := $(TOOLS)/kubernetes-helm-3.19.0
 VALKEY := $(TOOLS)/valkey-server-9.1.0
+REDIS6 := $(TOOLS)/redis-server-6.2.5
 PROMETHEUS := $(TOOLS)/prometheus-2.34.0
 PROMTOOL := $(TOOLS)/promtool-0.313.5
 LINT := $(TOOLS)/golangci-lint-2.12.2
@@ -88,7 +89,7 @@ check-registry:
 
 # What a cluster of test/internal/cluster needs. It finds Sluice in bin, so that several clusters do not each build it.
 CLUSTER := build $(ETCD) $(KUBERNETES)/.installed $(HELM)/.installed
-SPEC_TOOLS := $(CLUSTER) $(addsuffix /.installed,$(VALKEY) $(PROMETHEUS) $(PROMTOOL)) $(TOOLS)/bin/helm3
+SPEC_TOOLS := $(CLUSTER) $(addsuffix /.installed,$(VALKEY) $(PROMETHEUS) $(PROMTOOL)) $(TOOLS)/bin/helm3 $(TOOLS)/bin/redis6-server
 # These have a tier or a module of their own.
 NOT_UNIT := test/integration,test/e2e,test/upgrade,test/node,test/bench,test/flux,hack/compat
 REPORTS := bin/reports
@@ -174,6 +175,9 @@ $(TOOLS)/%/.installed:
 
 $(TOOLS)/bin/helm3: $(HELM3)/.installed
 	@mkdir -p $(@D) && ln -sf $(HELM3)/bin/helm $@ && touch $@
+
+$(TOOLS)/bin/redis6-server: $(REDIS6)/.installed
+	@mkdir -p $(@D) && ln -sf $(REDIS6)/bin/redis-server $@ && touch -c $@
 
 $(TOOLS)/bin/controller-gen: hack/tools/go.mod
 	go -C hack/tools build -o $@ sigs.k8s.io/controller-tools/cmd/controller-gen

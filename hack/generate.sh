@@ -13,6 +13,7 @@ done
 rm -f config/crd/*.yaml charts/sluice/files/crds/*.yaml
 controller-gen object crd paths=./api/... output:crd:dir=config/crd
 controller-gen object paths=./internal/policy/rawpolicy
+go run ./hack/resources
 # A chart can hold only files from its own directory.
 cp config/crd/*.yaml charts/sluice/files/crds
 

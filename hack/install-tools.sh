@@ -58,7 +58,7 @@ else
     kubernetes-server) from_envtest ;;
     kubernetes-helm) from_go "helm.sh/helm/v${version%%.*}/cmd/helm" ;;
     golangci-lint) from_go github.com/golangci/golangci-lint/v2/cmd/golangci-lint ;;
-    valkey-server | prometheus)
+    valkey-server | redis-server | prometheus)
       if [[ -z $conda ]] || ! from_conda; then
         echo "Going on without $name, which needs micromamba or conda and a build for $platform." \
           "Unless it is on your PATH, its specs are skipped. To try again, remove $dir." >&2

@@ -7,6 +7,7 @@ package counts
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -94,15 +95,18 @@ func (s *Failover) Run(ctx context.Context) {
 
 // step reports a loss first, so that no status shows an outage as over and nothing as lost.
 func (s *Failover) step(ctx context.Context) {
+	fault := health.Fault{Cause: health.StoreUnavailable}
 	if err := s.check(ctx); err != nil {
-		s.fail(err)
+		if s.fail(err); errors.Is(err, valkey.ErrTooOld) { // any other error may have an address, which tenants should not read
+			fault.Detail = "The cause is that " + valkey.ErrTooOld.Error()
+		}
 	} else if s.state.Swap(up) != up {
 		s.Replicas.Log.Info("Counting in the shared store")
 		s.inspect(ctx)
 	} else if s.Replicas.Clock.Since(s.inspected) >= s.Replicas.Intervals.StoreInspection {
 		s.inspect(ctx)
 	}
-	s.Replicas.Set(health.Fault{Cause: health.StoreUnavailable}, s.Down())
+	s.Replicas.Set(fault, s.Down())
 }
 
 // check makes a real charge, since a server that is read-only or out of memory

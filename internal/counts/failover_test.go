@@ -14,6 +14,7 @@ import (
 	"sluice.dev/sluice/internal/counts"
 	"sluice.dev/sluice/internal/health"
 	"sluice.dev/sluice/internal/testkit/healthtest"
+	"sluice.dev/sluice/internal/testkit/testproc"
 	"sluice.dev/sluice/internal/testkit/valkeytest"
 	"sluice.dev/sluice/limiter"
 	"sluice.dev/sluice/limiter/valkey"
@@ -80,6 +81,16 @@ var _ = Describe("A store with a fault", func() {
 		defer server.Signal(syscall.SIGCONT)
 		Expect(admitted("new", 1)).To(Equal(1))
 		Expect(admitted("refused", 4)).To(BeZero())
+	})
+
+	It("names the cause if the server is Redis 6", func() {
+		testproc.Require("redis6-server")
+		GinkgoT().Setenv("VALKEY_SERVER", "redis6-server")
+		server = valkeytest.Start()
+		start()
+		Expect(admitted("during", 5)).To(Equal(3))
+		Eventually(func() []health.Fault { return store.Replicas.View().Faults() }).
+			Should(ContainElement(WithTransform(func(f health.Fault) string { return store.Replicas.Describe(&f) }, ContainSubstring("Redis 7 or later"))))
 	})
 
 	It("starts while the server is down", func() {

@@ -44,6 +44,7 @@ func kubernetesController() clause.Clause {
 // infrastructure is its control plane, which the guard never sees.
 func pluginClause(infrastructure []string) clause.Clause {
 	return clause.Any(
+		nodeNetworkPlugin(),
 		accountsOf(slices.DeleteFunc(slices.Clone(infrastructure), func(namespace string) bool { return namespace == openShiftNamespaces })),
 		systemAccounts("*csi*", "*cni*", "antrea*", "aws-node", "calico*", "canal", "cilium*", "flannel", "kindnet", "kube-ovn*", "kube-router", "multus*"),
 	)

@@ -25,10 +25,15 @@ func controlPlane() clause.Clause {
 		"system:pdcsi-controller", "system:filestorecsi-controller", "system:snapshot-controller",
 		"system:l4-lb-controller", "system:l7-lb-controller", "system:l7-lb-controller-neg", "system:controller:glbc",
 		"system:managed-certificate-controller", "system:node-problem-detector", "system:vpa-recommender",
+		"system:clustermetrics", "system:kubestore-collector", "system:resource-tracker", "system:metrics-server-nanny", "system:master-prom-to-sd-monitor",
 		// EKS and AKS. The first two are in the default of protected.users too, but a user can replace that.
 		"eks:*", "aksService", "hcpService",
 	)
 }
+
+// nodeNetworkPlugin holds for OVN-Kubernetes and Multus, which have a certificate on each node. They
+// write every pod's addresses into its status, and the pod does not start without that.
+func nodeNetworkPlugin() clause.Clause { return clause.InGroup("system:ovn-nodes", "system:multus") }
 
 // joiningNode holds for a node that does not have its own certificate yet.
 func joiningNode() clause.Clause {
@@ -73,6 +78,8 @@ const openShiftNamespaces = "openshift-*"
 // groups. Without the product, a namespace of that name could be any tenant's.
 func infrastructureOf(apiGroups []string) (namespaces []string) {
 	serves := func(group string) bool { return slices.Contains(apiGroups, group) }
+	// Flannel serves no group, but Kubernetes reserves the prefix of its namespace.
+	namespaces = []string{"kube-flannel"}
 	// Calico 3.32 can keep its data in projectcalico.org alone.
 	if serves("crd.projectcalico.org") || serves("projectcalico.org") {
 		namespaces = append(namespaces, "calico-system", "calico-apiserver", "tigera-operator")

@@ -38,6 +38,7 @@ const (
 	ReasonExtraGroup            Reason = "the user has a group in protected.extraGroups"
 	ReasonInfrastructureAccount Reason = "the service account belongs to the cluster's own machinery (protected.infrastructure)"
 	ReasonControlPlane          Reason = "the user is part of a Kubernetes distribution's control plane"
+	ReasonNetworkPlugin         Reason = "the user is a node's network plugin"
 	ReasonJoiningNode           Reason = "the user is a node that is joining the cluster"
 )
 
@@ -98,6 +99,7 @@ func NewTable(p Protection, apiGroups []string) *Table {
 			{ReasonExtraUser, clause.User(p.ExtraUsers...)},
 			{ReasonExtraGroup, clause.InGroup(p.ExtraGroups...)},
 			{ReasonJoiningNode, joiningNode()},
+			{ReasonNetworkPlugin, nodeNetworkPlugin()},
 			{ReasonInfrastructureAccount, accountsOf(infrastructure)},
 			{ReasonControlPlane, controlPlane()},
 		}},

@@ -1,6 +1,7 @@
 package health_test
 
 import (
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -101,3 +102,12 @@ var _ = Describe("A policy's conditions", func() {
 		Entry("the registration's path", health.Versions{}, func(own *health.Record) { own.Token.Set("new", in.clock.Now()) }),
 	)
 })
+
+var _ = DescribeTable("A registration that cannot be written", func(said string, blamesRBAC bool) {
+	message := (&health.Options{}).DescribeProbe(&health.Probe{Failure: health.ConfigurationUnwritable, Detail: said}).Message
+	Expect(message).To(HaveSuffix(said))
+	Expect(strings.Contains(message, "RBAC")).To(Equal(blamesRBAC))
+},
+	Entry("is blamed on RBAC if that has refused", `forbidden: User "sluice" cannot patch resource "validatingwebhookconfigurations"`, true),
+	Entry("has only the platform's own words if its admission has", `GKE Warden denied the request: wildcards are not allowed`, false),
+)

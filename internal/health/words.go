@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -73,12 +74,13 @@ func (o *Options) sentence(f *Fault) string {
 		return "The shared store evicted keys under its maxmemory-policy " + display.Name(f.Detail) + ", which may have refilled budgets."
 	case StoreMayEvict:
 		if f.Detail == "" {
-			return "The shared store does not let Sluice run INFO, so Sluice cannot tell whether it evicts keys."
+			return "The shared store does not let Sluice run INFO in a script, so Sluice cannot tell whether it evicts keys. " +
+				"Its ACL may forbid that, and Redis Enterprise always does. Check yourself that its eviction policy is noeviction."
 		}
 		return "The shared store's maxmemory-policy is " + display.Name(f.Detail) + ", so it refills budgets when it is short of memory. Set it to noeviction."
 	case StoreUnavailable:
 		return "The shared store was unavailable, so each replica counted in its own memory, " +
-			"and together they may have admitted more than the limit. Sluice's log has the cause."
+			"and together they may have admitted more than the limit. " + cmp.Or(f.Detail, "Sluice's log has the cause") + "."
 	case PerReplicaCounts:
 		return "Several replicas ran with no shared store, and each admitted the full limit. Run one replica, or set valkey.enabled or store.url."
 	case StorageSizeUnknown:
@@ -182,11 +184,15 @@ func (o *Options) DescribeProbe(p *Probe) diagnosis.Finding {
 			server, registration.ProbeWebhook, configuration, o.Namespace)
 	case CallFailed:
 		finding.Message = server + " cannot call the webhook. The usual cause is a firewall or NetworkPolicy between the control plane " +
-			"and the webhook's port: open it, or set webhook.port to one that is open, such as 10250 on private GKE." + said
+			"and the webhook's port: open it, or set webhook.port to one that is open, such as 10250 on private GKE. On Fargate it must be another." + said
 	case RegistrationStale:
 		finding.Message = server + " has not loaded the latest change of " + configuration + ". Check its log, and restart it if this lasts."
 	default:
-		finding.Message = "Sluice cannot keep its webhook registered. Check its RBAC, or run helm upgrade to restore it." + said
+		finding.Message = "Sluice cannot keep its webhook registered."
+		if strings.Contains(p.Detail, "cannot patch resource") { // as the authorizer words it
+			finding.Message += " Check its RBAC, or run helm upgrade to restore it."
+		}
+		finding.Message += said
 	}
 	return finding
 }

@@ -139,6 +139,9 @@ func (s *Store) ask(ctx context.Context, ids []bucketID, checks []limiter.Check,
 	return decodeReply(reply, checks)
 }
 
+// ErrTooOld is in the error of every call to a server that cannot run the Store's scripts.
+var ErrTooOld = errors.New("the server is too old, and must be Valkey, or Redis 7 or later")
+
 // run keeps to the deadline even where the client does not: it ignores the
 // context while it waits for another caller's dial, or for room in its queue.
 func (s *Store) run(ctx context.Context, script *valkeygo.Lua, keys, args []string) (valkeygo.ValkeyResult, error) {
@@ -155,6 +158,10 @@ func (s *Store) run(ctx context.Context, script *valkeygo.Lua, keys, args []stri
 	go func() { done <- script.Exec(ctx, *client, keys, args) }()
 	select {
 	case result := <-done:
+		// Before Redis 7, a script's first line cannot name its language.
+		if err := result.Error(); err != nil && strings.Contains(err.Error(), "unexpected symbol near '#'") {
+			return result, fmt.Errorf("%w: %w", ErrTooOld, err)
+		}
 		return result, result.Error()
 	case <-ctx.Done():
 		return valkeygo.ValkeyResult{}, ctx.Err()

@@ -100,7 +100,7 @@ policies:
     excludeSubjects: [{kind: User, name: issuer}]`))["certificate-requests"].Spec
 		Expect(spec.Limit).To(BeEquivalentTo(1_000_000))
 		Expect(spec.Overrides).To(HaveExactElements(HaveField("Limit", BeEquivalentTo(1_000_000))))
-		Expect(spec.ExcludeSubjects).To(ContainElements(HaveField("Name", "issuer"), HaveField("Name", "system:bootstrappers")))
+		Expect(spec.ExcludeSubjects).To(ContainElements(HaveField("Name", "issuer"), HaveField("Name", "kubelet-bootstrap")))
 	})
 
 	It("leaves out a policy, a burst or a lockout that is turned off", func() {

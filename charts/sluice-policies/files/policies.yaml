@@ -43,8 +43,11 @@ certificate-requests:
   includeProtected: true
   resourceRules:
     - {apiGroups: [certificates.k8s.io], resources: [certificatesigningrequests], operations: [CREATE]}
+  matchConditions:
+    # A node of EKS that aws-auth maps stays among the bootstrappers after it has joined.
+    - name: has-joined
+      expression: "!has(request.userInfo.groups) || !('system:bootstrappers' in request.userInfo.groups) || 'system:nodes' in request.userInfo.groups"
   excludeSubjects:
-    - {kind: Group, name: "system:bootstrappers"}
     - {kind: User, name: kubelet}
     - {kind: User, name: kubelet-bootstrap}
     - {kind: User, name: kubelet-nodepool-bootstrap}

@@ -58,6 +58,8 @@ type status struct {
 type annotations struct {
 	// Truncated is "true" if the event was too large, and has lost its objects.
 	Truncated string `json:"audit.k8s.io/truncated"`
+	// Others has an entry for each mutating webhook that was called.
+	Others jsontext.Value `json:",embed"`
 }
 
 // Throttled reports whether Sluice refused the request, and how long it told the client to wait, if it did.
@@ -89,7 +91,7 @@ func (e *Event) Write() (*policy.Write, Skip) {
 		return nil, SkipRead
 	case e.Stage != stage:
 		return nil, SkipStage
-	case !e.reachedWebhooks(operation):
+	case !e.reachedWebhooks(operation) || e.wasRefusedInMutation():
 		return nil, SkipFailed
 	}
 
@@ -141,6 +143,23 @@ func (e *Event) reachedWebhooks(operation v1alpha1.Operation) bool {
 		e.Status.Code == http.StatusConflict && operation == v1alpha1.OperationCreate ||
 		strings.Contains(e.Status.Message, `admission webhook "`) ||
 		strings.Contains(e.Status.Message, "exceeded quota")
+}
+
+// wasRefusedInMutation reports whether a mutating webhook refused the request. No validating one is asked then.
+func (e *Event) wasRefusedInMutation() bool {
+	_, rest, refused := strings.Cut(e.Status.Message, `admission webhook "`)
+	if !refused {
+		return false
+	}
+	name, _, _ := strings.Cut(rest, `"`)
+	var others map[string]string
+	_ = json.Unmarshal(e.Annotations.Others, &others) // it fails if the log has none
+	for key, call := range others {
+		if strings.HasPrefix(key, "mutation.webhook.admission.k8s.io/") && strings.Contains(call, `"webhook":"`+name+`","mutated":false`) {
+			return true
+		}
+	}
+	return false
 }
 
 // A body is an object, a patch, a Status or the options of a deletion.

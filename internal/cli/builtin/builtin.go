@@ -12,7 +12,8 @@ import (
 )
 
 // table has a line for each resource: its group, name, scope, writing verbs, kind and short names.
-// It is the discovery of kube-apiserver 1.34 with every API turned on. A spec compares it with a real API server.
+// It is the discovery of kube-apiserver 1.34 with every API turned on, which a spec compares with a real
+// one. make generate adds the newer resources that client-go has.
 //
 //go:embed resources.txt
 var table string

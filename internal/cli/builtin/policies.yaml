@@ -13,8 +13,6 @@ metadata:
 spec:
   burst: 100
   excludeSubjects:
-  - kind: Group
-    name: system:bootstrappers
   - kind: User
     name: kubelet
   - kind: User
@@ -28,6 +26,10 @@ spec:
     namespace: openshift-machine-config-operator
   includeProtected: true
   limit: 60
+  matchConditions:
+  - expression: '!has(request.userInfo.groups) || !(''system:bootstrappers'' in request.userInfo.groups)
+      || ''system:nodes'' in request.userInfo.groups'
+    name: has-joined
   mode: Enforce
   per:
   - User
