@@ -84,6 +84,7 @@ type ResourceRule struct {
 	// patch is an UPDATE, or a CREATE if it creates the object. An exec is a
 	// CONNECT. Defaults to CREATE in resourceRules, and to all operations in
 	// excludeResourceRules.
+	// In resourceRules, a rule that selects a subresource must name its operations.
 	// +kubebuilder:validation:MaxItems=5
 	// +kubebuilder:validation:XValidation:rule="size(self) > 0",message="must not be empty: write ['*'] for every operation"
 	// +kubebuilder:validation:XValidation:rule="size(self) == 1 || !('*' in self)",message="'*' covers every operation: write it alone"

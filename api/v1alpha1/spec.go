@@ -89,6 +89,9 @@ type PolicySpec struct {
 	// limit is the number of requests that each budget allows per period, or with
 	// unit, the number of KiB, MiB or Losses. A limit of 0 refuses every write that the
 	// policy matches.
+	// A cluster policy with a limit of 0 must give subjects, resourceRules, matchConditions or
+	// a selector. After an edit of limit or burst, what was spent stays spent. An edit of
+	// algorithm, period, slots, unit or per starts every budget afresh.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=1000000
 	// +required
@@ -101,6 +104,10 @@ type PolicySpec struct {
 	// other old objects 1, and a young or finished one nothing. Only a
 	// ClusterRateLimitPolicy may count Losses. Changing the unit resets the counts.
 	// Defaults to Requests.
+	// A limit in bytes can be up to 1,000,000 KiB or 976 MiB, and an object that is larger
+	// than the whole budget is always refused. A write that is otherwise free costs each whole
+	// KiB that it adds, and a delete that stores a terminating object again costs its size. A
+	// write to scale shows only a small object, so limit those by number.
 	// +optional
 	Unit Unit `json:"unit,omitempty"`
 
@@ -142,6 +149,9 @@ type PolicySpec struct {
 	// value of that key. A write with no such value is counted by its namespace for
 	// the first, and by its user for the others. Write [Policy] alone for one budget
 	// that all matching writes share.
+	// Under Namespace, all cluster-scoped writes share one budget. Resource includes the
+	// subresources. Under Owner, an object with no controlling owner is counted by its user.
+	// Under ObjectLabel, an update goes by the old object's label.
 	// +kubebuilder:validation:XValidation:rule="self.all(d, d in ['User', 'Namespace', 'Resource', 'Object', 'Owner', 'Policy'] || d.matches('^((Namespace|Object)Label:([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?|UserExtra:[!-~]+)$'))",message="write User, Namespace, Resource, Object, Owner or Policy, or a key with no space before it, as in NamespaceLabel:tenant, ObjectLabel:app or UserExtra:scopes"
 	// +kubebuilder:default={User,Namespace}
 	// +kubebuilder:validation:MaxItems=6
@@ -205,6 +215,7 @@ type PolicySpec struct {
 	// enough that the new or the old version of the object matches. A client can
 	// avoid the policy by changing its labels, so this catches accidents but does
 	// not stop an adversary.
+	// A scale, exec or eviction request has no labels.
 	// +optional
 	ObjectSelector *LabelSelector `json:"objectSelector,omitempty"`
 
@@ -223,6 +234,7 @@ type PolicySpec struct {
 	// and then retry. A longer wait fails at once. It can be from 0s up to period,
 	// and does not apply to a controller that serves other namespaces too. Defaults to
 	// the installation's maxRetryAfter, which is 10s unless it was changed.
+	// A RateLimitPolicy cannot raise it for deletes.
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self != '' && self.matches('^([0-9]{1,6}h)?([0-9]{1,6}m)?([0-9]{1,6}s)?$')",message="write whole hours, minutes and seconds, such as 30s or 5m; for a day, write 24h"
 	// +optional
@@ -233,6 +245,10 @@ type PolicySpec struct {
 	// namespaceObject, as in a ValidatingAdmissionPolicy. A condition that fails does
 	// not match, and one that is too costly does. Only a ClusterRateLimitPolicy may
 	// have them.
+	// There is no authorizer. Each may cost 20,000 of CEL's units, which is about a loop over
+	// 2,000 items, and a policy may read maps and lists with 10,000 entries in all. Name the
+	// namespace labels that you read, because a loop over them makes Sluice keep every label
+	// of every namespace in memory.
 	// +kubebuilder:validation:MaxItems=8
 	// +kubebuilder:validation:XValidation:rule="size(self) > 0",message="must not be empty: leave it out to match any content"
 	// +listType=map
@@ -245,6 +261,9 @@ type PolicySpec struct {
 	// its resources, or every subject must be one named service account, or the unit must
 	// be Losses. While Sluice is down, only a lockout on deletes stops a protected write.
 	// Only a ClusterRateLimitPolicy may set it.
+	// It never reaches Sluice's own writes and objects, system:apiserver, token and access
+	// reviews, a protected writer's update of a node's status, or Leases and token requests in
+	// a protected namespace. Protected writes are never held, and fail open after 1s.
 	// +optional
 	IncludeProtected bool `json:"includeProtected,omitempty"`
 
@@ -262,6 +281,7 @@ type PolicySpec struct {
 
 	// expiresAt is the time after which the policy does nothing, in the form
 	// 2030-03-01T18:00:00Z.
+	// The policy then stays until you delete it, unless sluice freeze made it.
 	// +optional
 	ExpiresAt *metav1.Time `json:"expiresAt,omitempty"`
 
@@ -291,6 +311,8 @@ type EnforceWhen struct {
 	// storageAbove is a size of etcd's database, such as 6Gi. The policy is enforced from
 	// when the database is larger, until it is below 90% of this. So that space can be
 	// freed, the operation "*" then leaves out DELETE.
+	// The policy acts within 30s. The size is that of etcd's file, which falls only after a
+	// defragmentation.
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^[0-9]{1,15}([.][0-9]{1,3})?([KMGT]i|[kMGT])?$') && quantity(self).isGreaterThan(quantity('999k'))",message="write a size of at least 1M, such as 6Gi or 1500Mi"
 	// +required

@@ -46,5 +46,6 @@ func newRoot(program string, args []string) *cobra.Command {
 	root.SetArgs(args)
 	root.AddCommand(server.Command(), status.Command(), report.Command(), top.Command(), explain.Command(), simulate.Command(), recommend.Command(), validate.Command(), versionCommand())
 	root.AddCommand(act.FreezeCommand(), act.UnfreezeCommand(), act.GrantCommand(), act.ResetCommand())
+	addDetails(root)
 	return root
 }

@@ -128,6 +128,8 @@ spec:
                       storageAbove is a size of etcd's database, such as 6Gi. The policy is enforced from
                       when the database is larger, until it is below 90% of this. So that space can be
                       freed, the operation "*" then leaves out DELETE.
+                      The policy acts within 30s. The size is that of etcd's file, which falls only after a
+                      defragmentation.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -170,6 +172,7 @@ spec:
                         patch is an UPDATE, or a CREATE if it creates the object. An exec is a
                         CONNECT. Defaults to CREATE in resourceRules, and to all operations in
                         excludeResourceRules.
+                        In resourceRules, a rule that selects a subresource must name its operations.
                       items:
                         description: Operation is a kind of write, as admission sees
                           it.
@@ -278,6 +281,7 @@ spec:
                 description: |-
                   expiresAt is the time after which the policy does nothing, in the form
                   2030-03-01T18:00:00Z.
+                  The policy then stays until you delete it, unless sluice freeze made it.
                 format: date-time
                 type: string
               includeProtected:
@@ -287,12 +291,18 @@ spec:
                   its resources, or every subject must be one named service account, or the unit must
                   be Losses. While Sluice is down, only a lockout on deletes stops a protected write.
                   Only a ClusterRateLimitPolicy may set it.
+                  It never reaches Sluice's own writes and objects, system:apiserver, token and access
+                  reviews, a protected writer's update of a node's status, or Leases and token requests in
+                  a protected namespace. Protected writes are never held, and fail open after 1s.
                 type: boolean
               limit:
                 description: |-
                   limit is the number of requests that each budget allows per period, or with
                   unit, the number of KiB, MiB or Losses. A limit of 0 refuses every write that the
                   policy matches.
+                  A cluster policy with a limit of 0 must give subjects, resourceRules, matchConditions or
+                  a selector. After an edit of limit or burst, what was spent stays spent. An edit of
+                  algorithm, period, slots, unit or per starts every budget afresh.
                 format: int32
                 maximum: 1000000
                 minimum: 0
@@ -315,6 +325,10 @@ spec:
                   namespaceObject, as in a ValidatingAdmissionPolicy. A condition that fails does
                   not match, and one that is too costly does. Only a ClusterRateLimitPolicy may
                   have them.
+                  There is no authorizer. Each may cost 20,000 of CEL's units, which is about a loop over
+                  2,000 items, and a policy may read maps and lists with 10,000 entries in all. Name the
+                  namespace labels that you read, because a loop over them makes Sluice keep every label
+                  of every namespace in memory.
                 items:
                   description: MatchCondition is a test of a write, in CEL.
                   properties:
@@ -351,6 +365,7 @@ spec:
                   and then retry. A longer wait fails at once. It can be from 0s up to period,
                   and does not apply to a controller that serves other namespaces too. Defaults to
                   the installation's maxRetryAfter, which is 10s unless it was changed.
+                  A RateLimitPolicy cannot raise it for deletes.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -446,6 +461,7 @@ spec:
                   enough that the new or the old version of the object matches. A client can
                   avoid the policy by changing its labels, so this catches accidents but does
                   not stop an adversary.
+                  A scale, exec or eviction request has no labels.
                 properties:
                   matchExpressions:
                     description: matchExpressions are further requirements on labels.
@@ -702,6 +718,9 @@ spec:
                   value of that key. A write with no such value is counted by its namespace for
                   the first, and by its user for the others. Write [Policy] alone for one budget
                   that all matching writes share.
+                  Under Namespace, all cluster-scoped writes share one budget. Resource includes the
+                  subresources. Under Owner, an object with no controlling owner is counted by its user.
+                  Under ObjectLabel, an update goes by the old object's label.
                 items:
                   description: |-
                     Dimension is a property of a write, such as its user, by which a policy keeps
@@ -773,6 +792,7 @@ spec:
                         patch is an UPDATE, or a CREATE if it creates the object. An exec is a
                         CONNECT. Defaults to CREATE in resourceRules, and to all operations in
                         excludeResourceRules.
+                        In resourceRules, a rule that selects a subresource must name its operations.
                       items:
                         description: Operation is a kind of write, as admission sees
                           it.
@@ -898,6 +918,10 @@ spec:
                   other old objects 1, and a young or finished one nothing. Only a
                   ClusterRateLimitPolicy may count Losses. Changing the unit resets the counts.
                   Defaults to Requests.
+                  A limit in bytes can be up to 1,000,000 KiB or 976 MiB, and an object that is larger
+                  than the whole budget is always refused. A write that is otherwise free costs each whole
+                  KiB that it adds, and a delete that stores a terminating object again costs its size. A
+                  write to scale shows only a small object, so limit those by number.
                 enum:
                 - Requests
                 - KiB
