@@ -29,3 +29,7 @@ render certificate.yaml checkpoint.yaml history.yaml journal.yaml service.yaml p
   echo "# Generated from charts/sluice-policies by make generate. Do not edit."
   helm template sluice-policies charts/sluice-policies --kube-version 1.30.0 --set mode=Enforce --show-only=templates/policies.yaml | grep -v -e '^# Source: ' -e '^$'
 } >internal/cli/builtin/policies.yaml
+
+# The reference of the commands is the help of a binary that has the files above in it.
+go build -o bin/sluice ./cmd/sluice
+go run ./hack/reference

@@ -1,4 +1,4 @@
-# docs/glossary.md defines the terms that these comments use.
+# docs/concepts.md defines the terms that these comments use.
 
 # Do not set or copy this. By it the chart notices that helm upgrade --reuse-values
 # has brought back the defaults of another release.
@@ -7,7 +7,8 @@ defaultsRevision: 3
 # More than one replica needs a shared store: see valkey.enabled and store.url.
 replicaCount: 1
 
-# There is no public image. make push publishes one, with a chart that names it, as docs/install.md shows.
+# There is no public image. make push publishes one, with a chart that names it, as the README shows.
+# To pull that image from a mirror, set only repository.
 image:
   repository: sluice
   # With neither a tag nor a digest, a published chart uses the digest of the image
@@ -51,7 +52,10 @@ protected:
   # The namespaces of the cluster's own machinery. Writes in them are protected,
   # and so are writes anywhere by their service accounts. If this is null, Sluice
   # protects the namespaces of Calico, Cilium and OpenShift while the cluster
-  # serves that product's API. A list, even an empty one, replaces that.
+  # serves that product's API. A list, even an empty one, replaces that. The namespaces
+  # are calico-system, calico-apiserver, tigera-operator, cilium, cilium-secrets,
+  # cilium-spire and openshift-*. The pods of OpenShift's Builds and DeploymentConfigs are
+  # made from there, so limit the Builds and DeploymentConfigs themselves.
   infrastructure: null
 
 # The longest time for which a LeakyBucket policy delays a request. A request
@@ -77,7 +81,7 @@ webhook:
   # The port that the pod listens on. Any firewall must let the control plane reach it.
   port: 9443
   # What happens to a write while Sluice is down: Ignore admits it, and Fail
-  # refuses it. Read docs/failing-closed.md before you choose Fail.
+  # refuses it. Read docs/operations.md before you choose Fail.
   failurePolicy: Ignore
   # How long the API server waits for Sluice before it applies failurePolicy.
   timeoutSeconds: 3
@@ -102,7 +106,10 @@ checkpoint:
   enabled: true
 
 # A shared store lets all replicas share one count. To use your own Valkey server,
-# or Redis 7 or later, set these values: see docs/high-availability.md.
+# or Redis 7 or later, set these values: see docs/operations.md. The URL may start with
+# redis:// or rediss:// too. Sluice reads the passwords only when it starts. With TLS, every
+# server's certificate must be valid for the host in the URL, and a renewed client
+# certificate needs no restart.
 store:
   url: "" # such as valkey://valkey.valkey.svc:6379; if empty, Sluice counts in memory
   existingSecret: "" # the name of a Secret with the key password, and optionally sentinel-username and sentinel-password
@@ -112,7 +119,9 @@ store:
   # Allow several replicas without a store. Each replica then admits the full limit.
   allowPerReplicaLimits: false
 
-# Run a Valkey for this release alone, as its shared store: see docs/bundled-valkey.md.
+# Run a Valkey for this release alone, as its shared store: see docs/operations.md.
+# It cannot go with store.url. Its image needs sh, valkey-server and valkey-cli, and it syncs
+# its file once a second. If it fills, Sluice treats it as a store that has failed.
 valkey:
   enabled: false
   image:
@@ -212,6 +221,8 @@ strategy:
 podLabels: {}
 # The chart adds annotations that take the webhook's port past the proxies of Istio
 # and Linkerd: see docs/install.md. An annotation that you set here wins.
+# To keep the whole pod out of a mesh, set linkerd.io/inject: disabled here, or in podLabels
+# sidecar.istio.io/inject: "false" or istio.io/dataplane-mode: none.
 podAnnotations: {}
 nodeSelector:
   kubernetes.io/os: linux
@@ -228,6 +239,7 @@ priorityClassName: ""
 hostNetwork: false
 # Set this if Sluice can always run on more nodes than it has replicas. The chart
 # then uses strategy as it is written, so by default an upgrade leaves no gap.
+# If no node is spare after all, the upgrade never ends.
 hostNetworkSpareNode: false
 dnsPolicy: "" # defaults to ClusterFirst, or with hostNetwork to ClusterFirstWithHostNet
 
