@@ -1,4 +1,4 @@
-// Command picture prints the README's picture: the same bursty traffic through
+// Command picture prints the picture of the algorithms: the same bursty traffic through
 // each algorithm of the real limiter.
 package main
 

@@ -33,6 +33,7 @@ var _ = DescribeTable("The NetworkPolicy that the manual gives for GKE and AKS",
 },
 	Entry("admits GKE's agent", "kube-system", labels.Set{"k8s-app": "konnectivity-agent"}, true),
 	Entry("admits AKS's agent", "kube-system", labels.Set{"app": "konnectivity-agent"}, true),
+	Entry("admits an aggregated API server", "openshift-apiserver", labels.Set{"apiserver": "true"}, true),
 	Entry("keeps out another pod of kube-system", "kube-system", labels.Set{"k8s-app": "kube-dns"}, false),
 	Entry("keeps out a tenant's pod with the agents' labels", "team", labels.Set{"app": "konnectivity-agent", "k8s-app": "konnectivity-agent"}, false),
 )

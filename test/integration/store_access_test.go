@@ -19,7 +19,7 @@ import (
 // documentedACL returns the manual's line of configuration for a user, with a password filled in.
 func documentedACL(name, password string) string {
 	GinkgoHelper()
-	manual := Must(os.ReadFile(filepath.Join(Kube.Root, "docs/high-availability.md")))
+	manual := Must(os.ReadFile(filepath.Join(Kube.Root, "docs/operations.md")))
 	lines := regexp.MustCompile(`(?m)^user `+name+` on >PASSWORD .*$`).FindAll(manual, -1)
 	Expect(lines).To(HaveLen(1))
 	return strings.Replace(string(lines[0]), "PASSWORD", password, 1)
