@@ -114,7 +114,7 @@ else
 endif
 
 # The race detector would not see into the processes of the last two suites.
-test-slow: $(SPEC_TOOLS) $(TOOLS)/bin/flux-apply ## Run the other specs that need no root
+test-slow: $(SPEC_TOOLS) $(TOOLS)/bin/etcdctl $(TOOLS)/bin/flux-apply ## Run the other specs that need no root
 	$(call specs,slow)
 	$(GINKGO) --json-report=e2e.json --procs=$(CLUSTERS) test/e2e test/upgrade
 	go run ./hack/slowest $(REPORTS)/*.json
@@ -144,10 +144,10 @@ fuzz: ## Fuzz each parser for FUZZ_TIME
 		go test "./$${file%/*}" -run='^$$' -fuzz="^$$target\$$" -fuzztime=$(FUZZ_TIME) -fuzzminimizetime=10x || exit; \
 	done
 
-generate: picture $(TOOLS)/bin/controller-gen $(HELM)/.installed ## Write the CRDs, deep copies, charts' versions and kustomize install
+generate: picture $(TOOLS)/bin/controller-gen $(HELM)/.installed ## Write the CRDs, deep copies, charts' versions, kustomize install and references
 	hack/generate.sh $(VERSION)
 
-picture: ## Draw the README's picture with the real limiter
+picture: ## Draw the picture of the algorithms with the real limiter
 	go run ./hack/picture >docs/algorithms.svg
 
 verify: ## Fail if a generated file or go.mod is out of date, or on a break with the latest release

@@ -1,4 +1,4 @@
-// The specs here run the scripts in hack, with stand-ins for whatever would use the network.
+// The specs here check the links of the manual, and run the scripts in hack with stand-ins for whatever would use the network.
 package scripts_test
 
 import (
