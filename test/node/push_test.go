@@ -70,6 +70,8 @@ var _ = Describe("What make push publishes", Ordered, ContinueOnFailure, func() 
 		Expect(kubectl(ctx, "get", "clusterratelimitpolicies", "--selector=app.kubernetes.io/managed-by=Helm", "--output=name")).NotTo(BeEmpty())
 	})
 
+	It("takes over from 0.2.0 under a flood, by the manual's commands", func(ctx context.Context) { upgradeUnderFlood(ctx, registry) })
+
 	It("names the same digest in the plain manifest", func() {
 		Expect(os.ReadFile(manifest)).To(And(ContainSubstring("image: %s\n", image), ContainSubstring("kind: CustomResourceDefinition")))
 	})
