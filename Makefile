@@ -138,6 +138,7 @@ drill: $(CLUSTER) $(TOOLS)/bin/etcdctl $(TOOLS)/bin/flux-apply ## Replay inciden
 	go run ./test/drill $(DRILL_ARGS)
 
 bench: $(CLUSTER) $(VALKEY)/.installed ## Measure Sluice beside its peers
+	CGO_ENABLED=0 go build -trimpath -o bin/sluice ./cmd/sluice # as in the image, where it is a quarter smaller
 	go -C test/bench run . $(BENCH)
 
 fuzz: ## Fuzz each parser for FUZZ_TIME

@@ -43,11 +43,6 @@ func benchLosses(ctx context.Context, c *cluster.Cluster) error {
 		return err
 	}
 
-	deletion := func(resource, name string) []byte {
-		return fmt.Appendf(nil, `{"kind":"AdmissionReview","apiVersion":"admission.k8s.io/v1","request":{"uid":"1","resource":{"version":"v1","resource":%q},`+
-			`"name":%[2]q,"namespace":%[2]q,"operation":"DELETE","userInfo":{"username":"script"},`+
-			`"oldObject":{"metadata":{"name":%[2]q,"uid":%[1]q,"resourceVersion":"1","creationTimestamp":"2020-01-01T00:00:00Z"}}}}`, resource, name)
-	}
 	timed := func(review []byte, want bool) (float64, error) {
 		times := make([]float64, 1000)
 		for i := range times {
@@ -75,11 +70,11 @@ func benchLosses(ctx context.Context, c *cluster.Cluster) error {
 			return timed(cluster.Review(admitting, "bystander", ""), true)
 		}}
 	}
-	largest, pod := deletion("namespaces", "largest"), deletion("pods", "largest")
+	largest, pod := deletion("script", "namespaces", "largest", "largest"), deletion("script", "pods", "largest", "app")
 	if err := errors.Join(
 		compare(ctx, "The review of a delete", "µs", 5,
 			contender{"a namespace with 10,000 workloads and claims", func() (float64, error) { return timed(largest, false) }},
-			contender{"one with 100", func() (float64, error) { return timed(deletion("namespaces", "team-0"), false) }},
+			contender{"one with 100", func() (float64, error) { return timed(deletion("script", "namespaces", "team-0", "team-0"), false) }},
 			contender{"a pod", func() (float64, error) { return timed(pod, true) }}),
 		compare(ctx, "The review of a bystander's create", "µs", 5, beside("while the largest namespace is priced", largest), beside("while pods are deleted", pod)),
 	); err != nil {
@@ -89,4 +84,11 @@ func benchLosses(ctx context.Context, c *cluster.Cluster) error {
 	fmt.Printf("\nWith %d workloads and claims: Ready after %v, and peak memory %d MiB, with a limit of %d MiB\n",
 		len(manifests), loaded.Round(time.Second), peak>>20, replica.MemoryLimit>>20)
 	return err
+}
+
+// deletion returns the review of the delete of an old object.
+func deletion(user, resource, namespace, name string) []byte {
+	return fmt.Appendf(nil, `{"kind":"AdmissionReview","apiVersion":"admission.k8s.io/v1","request":{"uid":"1","resource":{"version":"v1","resource":%q},`+
+		`"name":%[2]q,"namespace":%[3]q,"operation":"DELETE","userInfo":{"username":%[4]q},`+
+		`"oldObject":{"metadata":{"name":%[2]q,"uid":%[2]q,"resourceVersion":"1","creationTimestamp":"2020-01-01T00:00:00Z"}}}}`, resource, name, namespace, user)
 }

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sync/errgroup"
 
 	"sluice.dev/sluice/limiter"
@@ -16,7 +18,7 @@ import (
 
 // benchPeak measures the most memory that a replica takes: as installed, and with ten times the buckets.
 func benchPeak(ctx context.Context, c *cluster.Cluster) error {
-	if err := addNamespace(ctx, c, admitting); err != nil {
+	if err := errors.Join(addNamespace(ctx, c, admitting), storeFullHistory(ctx, c)); err != nil {
 		return err
 	}
 	if err := peakWith(ctx, c, limiter.DefaultMaxBuckets); err != nil {
@@ -29,8 +31,8 @@ func benchPeak(ctx context.Context, c *cluster.Cluster) error {
 	return peakWith(ctx, c, tenfold)
 }
 
-// peakWith fills the tables of buckets, of usage and of offenders. It keeps them
-// full while checkpoints are saved, and sends the largest reviews meanwhile.
+// peakWith fills the tables of buckets, of usage and of the guard. It keeps them full while
+// checkpoints are saved, and meanwhile sends the largest reviews and asks for a report.
 func peakWith(ctx context.Context, c *cluster.Cluster, buckets int) error {
 	replicas, err := c.StartReplicas(ctx, 1)
 	if err != nil {
@@ -39,7 +41,7 @@ func peakWith(ctx context.Context, c *cluster.Cluster, buckets int) error {
 	replica, p := replicas[0], generous(admitting, "p")
 	defer replica.Kill()
 	p.Spec.Algorithm, p.Spec.Limit, p.Spec.Period = "SlidingWindow", 1, "24h" // whose buckets are the largest
-	if err := apply(ctx, c, p); err != nil {
+	if err := errors.Join(apply(ctx, c, p), setGuard(ctx, c, true)); err != nil {
 		return err
 	}
 	caller, err := c.NewCaller(ctx, replica)
@@ -92,12 +94,17 @@ func peakWith(ctx context.Context, c *cluster.Cluster, buckets int) error {
 			return err
 		})
 	}
-	err = group.Wait()
+	group.Go(func() error {
+		_, err := c.Run("", c.Binary, "report", "--file", os.DevNull)
+		return err
+	})
+	err = errors.Join(group.Wait(), timeStatus(ctx, c))
 	held, heldErr := replica.Metric("sluice_buckets")
 	saved, savedErr := replica.Metric("sluice_checkpoint_bytes")
 	peak, peakErr := replica.PeakMemory()
-	fmt.Printf("\nWith %.0f of %d buckets, a checkpoint of %.0f KiB and reviews of 1 and 12 MB: peak memory %d MiB, with a limit of %d MiB; a new user took %v of CPU\n",
-		held, buckets, saved/1024, peak>>20, replica.MemoryLimit>>20, perUser.Round(time.Microsecond))
+	program, programErr := programPages(replica.PID())
+	fmt.Printf("\nWith %.0f of %d buckets, a checkpoint of %.0f KiB and reviews of 1 and 12 MB: peak memory %d MiB, of which %d MiB are the program, with a limit of %d MiB; a new user took %v of CPU\n",
+		held, buckets, saved/1024, peak>>20, program>>20, replica.MemoryLimit>>20, perUser.Round(time.Microsecond))
 	// One eviction frees a few percent of the table.
 	if held < 0.9*float64(buckets) {
 		err = errors.Join(err, errors.New("the table of buckets was not full"))
@@ -108,5 +115,15 @@ func peakWith(ctx context.Context, c *cluster.Cluster, buckets int) error {
 	if refusals.Load() < repeats.Load()*99/100 {
 		err = errors.Join(err, fmt.Errorf("only %d of %d writes over the limit were refused", refusals.Load(), repeats.Load()))
 	}
-	return errors.Join(err, heldErr, savedErr, peakErr, c.Client.Delete(ctx, p))
+	return errors.Join(err, heldErr, savedErr, peakErr, programErr, c.Client.Delete(ctx, p))
+}
+
+// programPages returns the resident bytes of a process's binary, which the kernel drops before it kills anything.
+func programPages(pid int) (uint64, error) {
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return 0, err
+	}
+	status, err := process.NewStatus()
+	return status.RssFile, err
 }

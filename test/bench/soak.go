@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -27,6 +28,7 @@ const (
 
 	writeKiB                  = 3
 	lockedLimit, grantedLimit = 5, 7
+	lostClaims, claimCost     = 2000, 10
 )
 
 // A steadyPolicy has a few users who keep pressing on it, and must each get exactly their due.
@@ -42,14 +44,14 @@ func newSteadyPolicy(namespace string, algorithm v1alpha1.Algorithm, limit int32
 	return &steadyPolicy{RateLimitPolicy: p, due: int64(limit)}
 }
 
-// A soakRun floods one namespace with ever new users, beside three steady policies.
+// A soakRun floods one namespace with ever new users, beside four steady policies and the storage guard.
 type soakRun struct {
 	cluster *cluster.Cluster
 	replica *cluster.Replica
 	caller  *cluster.Caller
 
-	churn                   *v1alpha1.RateLimitPolicy
-	requests, bytes, locked *steadyPolicy
+	churn                           *v1alpha1.RateLimitPolicy
+	requests, bytes, locked, losses *steadyPolicy
 
 	reviews, newUsers atomic.Int64
 	heap, goroutines  []float64 // of each minute since the last restart
@@ -60,13 +62,19 @@ func soak(ctx context.Context, c *cluster.Cluster) error {
 		cluster: c, churn: generous("churn", "p"), requests: newSteadyPolicy("requests", v1alpha1.SlidingWindow, 1),
 		bytes: newSteadyPolicy("bytes", v1alpha1.FixedWindow, writeKiB), locked: newSteadyPolicy("locked", v1alpha1.FixedWindow, lockedLimit),
 	}
+	s.losses = newSteadyPolicy("losses", v1alpha1.SlidingWindow, lostClaims)
+	s.losses.Name = "losses"
+	s.losses.Spec.Unit, s.losses.Spec.Limit, s.losses.Spec.ResourceRules = v1alpha1.UnitLosses, lostClaims*claimCost, nil
 	s.churn.Spec.Limit, s.churn.Spec.Period = 1, "1m"
 	s.bytes.Spec.Unit, s.locked.Spec.Lockout = v1alpha1.UnitKiB, "UntilReset"
 	err := s.restart(ctx)
 	for _, p := range []*v1alpha1.RateLimitPolicy{s.churn, s.requests.RateLimitPolicy, s.bytes.RateLimitPolicy} {
 		err = errors.Join(err, addNamespace(ctx, c, p.Namespace), apply(ctx, c, p))
 	}
-	err = errors.Join(err, addNamespace(ctx, c, s.locked.Namespace), apply(ctx, c, asClusterPolicy(s.locked.RateLimitPolicy))) // as a lockout must be
+	for _, p := range []*steadyPolicy{s.locked, s.losses} {
+		err = errors.Join(err, addNamespace(ctx, c, p.Namespace), apply(ctx, c, asClusterPolicy(p.RateLimitPolicy)))
+	}
+	err = errors.Join(err, setGuard(ctx, c, true))
 
 	fmt.Println("\nminute   reviews   buckets   evicted   live heap MiB   goroutines")
 	for second := 1; err == nil && second <= 60*soakMinutes; second++ {
@@ -136,7 +144,7 @@ func (s *soakRun) grant(ctx context.Context, spec v1alpha1.GrantSpec) error {
 
 // flood sends reviews for one second.
 func (s *soakRun) flood() error {
-	steady, data := []*steadyPolicy{s.requests, s.bytes, s.locked}, strings.Repeat("x", writeKiB<<10-100)
+	steady, data := []*steadyPolicy{s.requests, s.bytes, s.locked, s.losses}, strings.Repeat("x", writeKiB<<10-100)
 	calls, _, err := repeat(steadyUsers, time.Second, func(user int) func(int) error {
 		var review []byte
 		return func(n int) error {
@@ -148,7 +156,11 @@ func (s *soakRun) flood() error {
 				return err
 			}
 			p := steady[n/3%len(steady)]
-			allowed, err := s.caller.Post(cluster.Review(p.Namespace, fmt.Sprint("user-", user), data))
+			write := cluster.Review(p.Namespace, fmt.Sprint("user-", user), data)
+			if p == s.losses {
+				write = deletion(fmt.Sprint("user-", user), "persistentvolumeclaims", p.Namespace, rand.Text())
+			}
+			allowed, err := s.caller.Post(write)
 			if allowed {
 				p.admitted[user].Add(1)
 			}
@@ -174,7 +186,7 @@ func (s *soakRun) sample(minute int) error {
 func (s *soakRun) check(ctx context.Context) error {
 	err := errors.Join(s.cluster.AwaitReady(ctx, s.requests.RateLimitPolicy), s.cluster.AwaitReady(ctx, s.bytes.RateLimitPolicy), s.flood())
 	err = errors.Join(err, expectCounted(s.replica, s.churn.Namespace+"/"+s.churn.Name, 1))
-	for _, p := range []*steadyPolicy{s.requests, s.bytes, s.locked} {
+	for _, p := range []*steadyPolicy{s.requests, s.bytes, s.locked, s.losses} {
 		for user := range p.admitted {
 			if got := p.admitted[user].Load(); got != p.due {
 				err = errors.Join(err, fmt.Errorf("in %s, user-%d was admitted %d times, want %d", p.Namespace, user, got, p.due))
@@ -190,7 +202,7 @@ func (s *soakRun) check(ctx context.Context) error {
 		return err
 	}
 	peak, err := s.replica.PeakMemory()
-	fmt.Printf("Beside %d new users, each of %d steady ones got exactly %d writes by number, %d by bytes and %d under a lockout. Peak memory %d MiB.\n",
-		s.newUsers.Load(), steadyUsers, s.requests.due, s.bytes.due, s.locked.due, peak>>20)
+	fmt.Printf("Beside %d new users, each of %d steady ones got exactly %d writes by number, %d by bytes, %d under a lockout and %d by losses. Peak memory %d MiB.\n",
+		s.newUsers.Load(), steadyUsers, s.requests.due, s.bytes.due, s.locked.due, s.losses.due, peak>>20)
 	return err
 }
