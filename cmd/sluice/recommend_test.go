@@ -158,10 +158,11 @@ spec:
 	})
 
 	It("names an operator that patches one object 550 times in 10 s as a loop, and makes no room for it", func() {
-		log := ordinary
+		var loop strings.Builder
 		for second := range 10 {
-			log += burst(200+second, 55, "operator", updateOf("web")...)
+			loop.WriteString(burst(200+second, 55, "operator", updateOf("web")...))
 		}
+		log := ordinary + loop.String()
 		r := recommendFor(policy("limit: 120, burst: 300, per: [User, Object], resourceRules: [{resources: ['*/*'], operations: [UPDATE]}]"), log, "--raise-only")
 		Expect(r.Spec).To(And(HaveField("Limit", int32(120)), HaveField("Burst", HaveValue(Equal(int32(300)))), HaveField("Overrides", BeEmpty())))
 		Expect(r.Warnings).To(ContainSubstring("operator on pods/web in namespace a peaked at 550 in one 1m. That is a loop"))

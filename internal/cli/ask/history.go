@@ -79,7 +79,7 @@ func History(ctx context.Context, cluster *cli.Cluster) (whole *WholeHistory, er
 		switch {
 		case err != nil:
 			whole.Notes = append(whole.Notes, "This has only what Sluice has saved, which can lack the last ten minutes: "+err.Error()+".")
-			return whole, nil
+			return whole, nil //nolint:nilerr // the note tells of it
 		case answer.History == nil:
 			return nil, errOlder
 		case answer.History.Saves == whole.Saves:

@@ -59,7 +59,7 @@ type annotations struct {
 	// Truncated is "true" if the event was too large, and has lost its objects.
 	Truncated string `json:"audit.k8s.io/truncated"`
 	// Others has an entry for each mutating webhook that was called.
-	Others jsontext.Value `json:",embed"`
+	Others jsontext.Value `json:",embed"` //nolint:staticcheck // it does not know this option
 }
 
 // Throttled reports whether Sluice refused the request, and how long it told the client to wait, if it did.

@@ -146,10 +146,8 @@ func largest(amounts map[string]int64) []string {
 	return names[:min(len(names), namedSeries)]
 }
 
-const noReading = "There is no reading of etcd. Sluice reads it only for a storage guard."
-
 func (t *timeline) storageChart() *chart {
-	c := t.newChart("The size of etcd against its quota", inBytes, noReading)
+	c := t.newChart("The size of etcd against its quota", inBytes, "There is no reading of etcd. Sluice reads it only for a storage guard.")
 	for i, col := range t.columns {
 		if s := col.Storage; s != nil {
 			if c.Series == nil {
@@ -175,7 +173,7 @@ func (t *timeline) objectChart() *chart {
 		}
 	}
 	each(func(_ int, r history.Resource) { sizes[r.Name] = max(sizes[r.Name], r.Bytes) })
-	c, names := t.newChart("Objects of the largest resources", "objects", noReading), largest(sizes)
+	c, names := t.newChart("Objects of the largest resources", "objects", "No reading of etcd has a count of objects."), largest(sizes)
 	for _, name := range names {
 		c.addSeries(display.Name(name), math.NaN())
 	}

@@ -201,11 +201,12 @@ func (s *status) addLive(ctx context.Context, cluster *cli.Cluster) error {
 		s.Answers, s.Traffic, s.Notes = new(true), answer.Traffic, answer.Notes()
 		return s.addLiveLockouts(ctx, cluster)
 	}
-	if errors.Is(err, ask.ErrNoAnswer) {
+	switch {
+	case errors.Is(err, ask.ErrNoAnswer):
 		s.Answers = new(false)
-	} else if apierrors.IsNotFound(err) {
+	case apierrors.IsNotFound(err):
 		return err // the namespace does not exist
-	} else {
+	default:
 		s.Notes = append(s.Notes, "Live figures are left out: "+err.Error()+".")
 	}
 	if stored, err := ask.StoredTraffic(ctx, cluster, question); err == nil {

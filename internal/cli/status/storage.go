@@ -53,11 +53,12 @@ func (s *status) storageSection() section {
 	x.headline += fmt.Sprintf(": %s of %s is in use (%d%%).", display.Size(used), display.Size(quota), 100*used/max(1, quota))
 
 	pace := "It shows no growth that would fill it within a year."
-	if f.FullTime != nil && f.FullTime.After(s.Time) {
+	switch {
+	case f.FullTime != nil && f.FullTime.After(s.Time):
 		pace = "If nothing stopped its recent pace, it would be full in " + s.until(f.FullTime.Time) + "."
-	} else if f.FullTime != nil {
+	case f.FullTime != nil:
 		pace = "If nothing had stopped its recent pace, it would be full by now."
-	} else if s.Traffic == nil || s.Traffic.WatchedSeconds < 180 {
+	case s.Traffic == nil || s.Traffic.WatchedSeconds < 180:
 		pace = "It is too early to say when it would be full."
 	}
 	guard := "The guard is " + string(f.State)

@@ -22,12 +22,13 @@ type traffic struct {
 	*live.Traffic
 	Notes []string `json:"notes,omitempty"`
 
-	by    []string
-	width int
+	namespace string
+	by        []string
+	width     int
 }
 
 func (o *options) collectTraffic(ctx context.Context, namespace string, width int) (*traffic, error) {
-	question, t := &live.Flows{Namespace: namespace, Limit: o.limit}, &traffic{width: width}
+	question, t := &live.Flows{Namespace: namespace, Limit: o.limit}, &traffic{namespace: namespace, width: width}
 	fields := map[string]*bool{"writer": &question.By.Writer, "namespace": &question.By.Namespace, "resource": &question.By.Resource, "policy": &question.By.Policy}
 	for _, key := range o.by {
 		field := fields[strings.ToLower(strings.TrimSpace(key))]
@@ -74,10 +75,13 @@ func (t *traffic) Describe(table *cli.Table) {
 			}
 		}
 	}
-	if len(t.Flows) > 0 {
+	switch {
+	case len(t.Flows) > 0:
 		table.Lines(cli.Columns(rows, t.width))
-	} else {
-		table.Line("Sluice has seen no write there. Add -A for every namespace.")
+	case t.namespace == "":
+		table.Line("Sluice has seen no write. It sees only those that a policy or the storage guard matches.")
+	default:
+		table.Line("Sluice has seen no write in namespace", display.Name(t.namespace)+". Add -A for every namespace.")
 	}
 
 	notes := []string{"This covers " + duration.HumanDuration(time.Duration(t.WatchedSeconds)*time.Second) + ". BYTES were admitted, and ADDED is that less what was replaced or deleted."}
