@@ -105,7 +105,8 @@ var _ = DescribeTable("The values check", reports(checkValues),
 	Entry("fails a lost alternative", `, {"type": "null"}`, "", "sluice-policies/values.schema.json .names: anyOf accepts less"),
 	Entry("fails a tighter alternative", `{"type": "array"}`, `{"type": "array", "maxItems": 3}`,
 		"sluice-policies/values.schema.json .names: maxItems tightened to 3"),
-	Entry("fails new alternatives", `"maxLength": 200`, `"anyOf": [{"maxLength": 1}]`, "sluice-policies/values.schema.json .message: anyOf accepts less"),
+	Entry("fails new alternatives", `"maxLength": 200`, `"anyOf": [{"maxLength": 1}]`, "sluice-policies/values.schema.json .message: maxLength tightened to 1"),
+	Entry("passes a new alternative after the old schema", `"maxLength": 200`, `"anyOf": [{"maxLength": 200}, {"type": "null"}]`),
 )
 
 var _ = DescribeTable("The command line check", reports(checkCommands),

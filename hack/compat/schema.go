@@ -121,7 +121,9 @@ func (c *schemaComparison) compareParts(path string, was, is *schema) {
 
 	switch {
 	case len(is.AnyOf) == 0:
-	case len(was.AnyOf) == 0 || len(is.AnyOf) < len(was.AnyOf):
+	case len(was.AnyOf) == 0:
+		c.compare(path, was, is.AnyOf[0])
+	case len(is.AnyOf) < len(was.AnyOf):
 		c.report(path, "anyOf accepts less")
 	default:
 		for i, alternative := range was.AnyOf {
