@@ -41,7 +41,10 @@ var _ = Describe("Where Sluice keeps its state", func() {
 		Expect(ofKind[rbacv1.Role]("Role", output)[0].Rules).To(And(ContainElement(getPods), ContainElement(Not(Equal(getPods)), &rules)))
 		for _, rule := range rules {
 			Expect(rule.Verbs).To(ContainElements("get", "update"))
-			allowed = append(allowed, strings.Join(append(rule.Resources, rule.ResourceNames...), "/"))
+			Expect(rule.ResourceNames).NotTo(BeEmpty())
+			for _, name := range rule.ResourceNames {
+				allowed = append(allowed, strings.Join(rule.Resources, ",")+"/"+name)
+			}
 		}
 		Expect(objects).To(ConsistOf(want))
 		Expect(allowed).To(ConsistOf(want))
