@@ -2,6 +2,7 @@ package upgrade_test
 
 import (
 	"context"
+	"regexp"
 	"strings"
 	"time"
 
@@ -123,9 +124,10 @@ func noteObjects(ctx context.Context, replica *cluster.Replica) (check func()) {
 		refused := Must(replica.Metric("sluice_decisions_total", KeyOf(policy), "refused"))
 		Eventually(StatusOf).WithArguments(policy).Should(HaveField("Throttled", int64(refused)))
 	}
+	newSince020 := regexp.MustCompile(`,"refused":\d+`) // which the CRDs of that release prune
 	policies := func() string {
-		return Kubectl("get", "slp,cslp", "-A", "-o", `jsonpath={range .items[*]}{.metadata.uid} {.metadata.generation} {.spec} `+
-			`{.status.throttled} {.status.topThrottled} {.status.shut} {.status.lockouts[*]['id','budget','user','namespace','since']} {.status.conditions[?(@.type=="Ready")].status}{"\n"}{end}`)
+		return newSince020.ReplaceAllString(Kubectl("get", "slp,cslp", "-A", "-o", `jsonpath={range .items[*]}{.metadata.uid} {.metadata.generation} {.spec} `+
+			`{.status.throttled} {.status.topThrottled} {.status.shut} {.status.lockouts[*]['id','budget','user','namespace','since']} {.status.conditions[?(@.type=="Ready")].status}{"\n"}{end}`), "")
 	}
 	ca := func() map[string][]byte {
 		return Must(Kube.Core.CoreV1().Secrets(cluster.Namespace).Get(ctx, "sluice-ca", metav1.GetOptions{})).Data
