@@ -48,7 +48,7 @@ type StorageGuardSpec struct {
 	// +optional
 	Mode Mode `json:"mode,omitempty"`
 
-	// quota is etcd's --quota-backend-bytes, such as 8Gi. It cannot be seen from inside a
+	// quota is etcd's --quota-backend-bytes, such as 8Gi, from 64Mi to 1Ti. It cannot be seen from inside a
 	// cluster. Defaults to that of the platform, or else to etcd's own default of 2Gi.
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:XIntOrString

@@ -52,8 +52,8 @@ protected:
   # The namespaces of the cluster's own machinery. Writes in them are protected,
   # and so are writes anywhere by their service accounts. If this is null, Sluice
   # protects the namespaces of Calico, Cilium and OpenShift while the cluster
-  # serves that product's API. A list, even an empty one, replaces that. The namespaces
-  # are calico-system, calico-apiserver, tigera-operator, cilium, cilium-secrets,
+  # serves that product's API, and Flannel's always. A list, even an empty one, replaces that.
+  # The namespaces are kube-flannel, calico-system, calico-apiserver, tigera-operator, cilium, cilium-secrets,
   # cilium-spire and openshift-*. The pods of OpenShift's Builds and DeploymentConfigs are
   # made from there, so limit the Builds and DeploymentConfigs themselves.
   infrastructure: null

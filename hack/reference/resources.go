@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"log"
@@ -64,7 +65,7 @@ func fields(path string, schema apiextensionsv1.JSONSchemaProps) (rows [][]strin
 }
 
 func typeOf(field apiextensionsv1.JSONSchemaProps) []string {
-	facts := []string{field.Type}
+	facts := []string{cmp.Or(field.Type, "integer or string")}
 	if field.Minimum != nil && field.Maximum != nil {
 		facts = append(facts, fmt.Sprintf("%.0f to %.0f", *field.Minimum, *field.Maximum))
 	}
