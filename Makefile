@@ -137,9 +137,9 @@ demo-cluster: $(CLUSTER) ## Run a local cluster with Sluice until interrupted
 drill: $(CLUSTER) $(TOOLS)/bin/etcdctl $(TOOLS)/bin/flux-apply ## Replay incidents without Sluice and with the starting policies
 	go run ./test/drill $(DRILL_ARGS)
 
+# The benchmarks build Sluice with the settings of the image, which make it a quarter smaller.
 bench: $(CLUSTER) $(VALKEY)/.installed ## Measure Sluice beside its peers
-	CGO_ENABLED=0 go build -trimpath -o bin/sluice ./cmd/sluice # as in the image, where it is a quarter smaller
-	go -C test/bench run . $(BENCH)
+	CGO_ENABLED=0 GOFLAGS="$$GOFLAGS -trimpath" go -C test/bench run . $(BENCH)
 
 fuzz: ## Fuzz each parser for FUZZ_TIME
 	git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=': ' read -r file _ target; do \
