@@ -69,7 +69,7 @@ var _ = Describe("A grant", Ordered, ContinueOnFailure, func() {
 
 	const until = `, expiresAt: "2040-01-01T00:00:00Z"`
 	DescribeTable("is refused, with what to write, if it has", func(spec, advice string) {
-		Expect(Kube.Run(`{apiVersion: sluice.dev/v1alpha1, kind: RateLimitGrant, metadata: {name: wrong}, spec: {policy: {name: p}, `+spec+`}}`,
+		Expect(Kube.Run("---\n"+`{apiVersion: sluice.dev/v1alpha1, kind: RateLimitGrant, metadata: {name: wrong}, spec: {policy: {name: p}, `+spec+`}}`,
 			"kubectl", "create", "--dry-run=server", "-f", "-")).Error().To(MatchError(ContainSubstring(advice)))
 	},
 		Entry("no limit and no end", "namespaces: [a]", "say when the grant ends"),

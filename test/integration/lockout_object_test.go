@@ -82,7 +82,7 @@ var _ = Describe("A RateLimitLockout", func() {
 			GinkgoHelper()
 			for _, args := range [][]string{
 				{"delete", "cslp", policy.GetName()}, {"delete", "sll", "--all"}, {"patch", "cslp", policy.GetName(), "--type=merge", "--patch", `{"spec":{"mode":"Audit"}}`},
-				{"create", "-f", TempFile("{apiVersion: sluice.dev/v1alpha1, kind: RateLimitGrant, metadata: {name: mine}, spec: {reset: true}}")},
+				{"create", "-f", TempFile("---\n{apiVersion: sluice.dev/v1alpha1, kind: RateLimitGrant, metadata: {name: mine}, spec: {reset: true}}")},
 			} {
 				Expect(KubectlAs(account, "", args...)).Error().To(MatchError(ContainSubstring(cause)), "%v", args)
 			}
@@ -116,7 +116,7 @@ var _ = Describe("A RateLimitLockout", func() {
 	It("that was written by hand stops nobody, and Sluice goes on", func(ctx context.Context) {
 		Running()
 		lockOut()
-		Must(Kube.Run(`{apiVersion: sluice.dev/v1alpha1, kind: RateLimitLockout, metadata: {name: by-hand}, spec: {policy: `+policy.GetName()+
+		Must(Kube.Run("---\n"+`{apiVersion: sluice.dev/v1alpha1, kind: RateLimitLockout, metadata: {name: by-hand}, spec: {policy: `+policy.GetName()+
 			`, budget: all, id: "\" || true", since: "2020-01-01t00:00:00z", parts: {user: "*"}}}`, "kubectl", "create", "-f", "-"))
 		Expect(Kube.Run("", "kubectl", "patch", "sll", "by-hand", "--type=merge", "--patch", `{"spec":{"user":"alice"}}`)).Error().
 			To(MatchError(ContainSubstring("delete it to end it")))

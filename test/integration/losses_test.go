@@ -95,7 +95,7 @@ var _ = Describe("A policy in Losses", func() {
 			name: keep.example.com, admissionReviewVersions: [v1], sideEffects: None, clientConfig: {url: "https://%[2]s"},
 			rules: [{apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [DELETE]}], matchConditions: [{name: one, expression: "request.name == '%[1]s'"}]}]}`,
 			ns, testproc.Address(testproc.FreePort()))
-		Must(Kube.Run(other, "kubectl", "create", "-f", "-"))
+		Must(Kube.Run("---\n"+other, "kubectl", "create", "-f", "-"))
 		DeferCleanup(func() { Kubectl("delete", "validatingwebhookconfiguration", ns) })
 		Eventually(remove).WithArguments("namespace", ns, "--dry-run=server").Should(MatchError(ContainSubstring("keep.example.com")))
 
@@ -110,7 +110,7 @@ var _ = Describe("A policy in Losses", func() {
 		const widgets = "widgets.losses.example.com"
 		Running()
 		Apply("", spec)
-		Must(Kube.Run(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: `+widgets+`}, spec: {group: losses.example.com, scope: Cluster,
+		Must(Kube.Run("---\n"+`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: `+widgets+`}, spec: {group: losses.example.com, scope: Cluster,
 			names: {plural: widgets, kind: Widget}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`, "kubectl", "create", "-f", "-"))
 		DeferCleanup(func() { Kubectl("delete", "crd", widgets, "--ignore-not-found") })
 		Kubectl("wait", "crd", widgets, "--for=condition=Established")
