@@ -34,13 +34,12 @@ func (h *QueryHandler) flows(who requester, question *live.Flows, after string) 
 
 // demands gives a namespace those on its own policies.
 func (h *QueryHandler) demands(who requester, policies *policy.Snapshot, after string) answer {
-	var all history.History
-	h.Table.mu.Lock()
-	if who.Namespace == "" {
-		all.Demands = h.Table.demands("", time.Time{})
-	} else {
-		all.Demands = h.Table.demands(hash(who.Namespace), time.Time{})
+	prefix := ""
+	if who.Namespace != "" {
+		prefix = hash(who.Namespace)
 	}
+	h.Table.mu.Lock()
+	all := history.History{Demands: h.Table.demands(prefix, time.Time{})}
 	h.Table.mu.Unlock()
 	for _, part := range h.Table.histories() {
 		all.Watched, all.Demands = all.Watched.With(part.Watched...), append(all.Demands, part.Demands...)

@@ -111,17 +111,17 @@ func (t *Table) keepParts(news ...*part) {
 		all = append(slices.DeleteFunc(all, func(old *part) bool { return old.Replica == p.Replica && old.Number == p.Number }), p)
 	}
 	slices.SortStableFunc(all, func(a, b *part) int { return cmp.Compare(a.Number, b.Number) })
-	t.unsaved = slices.DeleteFunc(all, func(p *part) bool {
-		return p.Number <= t.stored.Parts[p.Replica].Number || t.clock.Since(p.End) > partRetention
-	})
+	t.unsaved = slices.DeleteFunc(all, func(p *part) bool { return t.isSaved(p) || t.clock.Since(p.End) > partRetention })
 }
+
+func (s *parts) isSaved(p *part) bool { return p.Number <= s.stored.Parts[p.Replica].Number }
 
 // setStored takes in the stored history. No question sees it beside a part that it has.
 func (t *Table) setStored(h history.History) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.stored = h
-	t.unsaved = slices.DeleteFunc(slices.Clone(t.unsaved), func(p *part) bool { return p.Number <= h.Parts[p.Replica].Number })
+	t.unsaved = slices.DeleteFunc(slices.Clone(t.unsaved), t.isSaved)
 }
 
 // addParts adds to a stored history what it lacks, and reports whether any of that is this replica's own.

@@ -77,6 +77,10 @@ func (a *advice) describe(d *history.Demand) string {
 	return d.Budget.Describe(a.Policy)
 }
 
+func (a *advice) peakOf(d *history.Demand) string {
+	return "peaked at " + a.Amount(d.Peak) + " in one " + a.spec.Period
+}
+
 // nameThoseOver names each user once, because one can have any number of budgets.
 func (a *advice) nameThoseOver() {
 	named := map[string]bool{}
@@ -93,7 +97,7 @@ func (a *advice) ordinaryDemands() map[string][]*history.Demand {
 	byOverride := map[string][]*history.Demand{}
 	for i := range a.demands {
 		d := &a.demands[i]
-		peak := fmt.Sprintf("%s peaked at %s in one %s", a.describe(d), a.Amount(d.Peak), a.spec.Period)
+		peak := a.describe(d) + " " + a.peakOf(d)
 		limit := a.LimitUnder(d.Override)
 		present := size{int32(a.InUnits(limit.Requests)), int32(a.InUnits(policy.Capacity(limit)))}
 		switch {
@@ -149,9 +153,9 @@ func (a *advice) because(n need, now size) string {
 	case n.limit == now.limit:
 		return fmt.Sprintf("%s needed a burst of %s.", a.describe(d), a.Amount(d.Backlog))
 	case d.Pattern == history.Steady && n.limit > now.limit:
-		return fmt.Sprintf("%s was steadily faster, and peaked at %s in one %s.", a.describe(d), a.Amount(d.Peak), a.spec.Period)
+		return a.describe(d) + " was steadily faster, and " + a.peakOf(d) + "."
 	}
-	return fmt.Sprintf("%s peaked at %s in one %s.", a.describe(d), a.Amount(d.Peak), a.spec.Period)
+	return a.describe(d) + " " + a.peakOf(d) + "."
 }
 
 // set gives the policy or one of its overrides a size.

@@ -79,7 +79,6 @@ func (c *chart) draw() (err error) {
 				break
 			}
 		}
-		scale = min(scale, 1<<30)
 	}
 	if c.Stacked {
 		c.Unit += " in " + display.Duration(c.length)
