@@ -91,7 +91,7 @@ func (a *Archive) step(ctx context.Context) {
 	} else if !due.Equal(a.sealedAt) {
 		t.seal(false)
 		// A shared table's own time lags by as long as the parts of the others take to come.
-		a.sealedAt, a.saveAt = due, now.Add(now.Sub(t.now()))
+		a.sealedAt, a.saveAt = due, now.Add(t.lagAt(now))
 	}
 	if !a.saveAt.IsZero() && !now.Before(a.saveAt) {
 		if a.saveAt = now.Add(time.Minute); a.save(ctx) {

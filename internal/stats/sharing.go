@@ -153,3 +153,10 @@ func (t *Table) now() time.Time {
 	}
 	return t.clock.Now().Add(-shareLag - shareInterval)
 }
+
+// lagAt returns by how much the table's own time is behind. It takes the mutex.
+func (t *Table) lagAt(now time.Time) time.Duration {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return now.Sub(t.now())
+}
