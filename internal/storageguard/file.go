@@ -1,6 +1,7 @@
 package storageguard
 
 import (
+	"math"
 	"slices"
 	"time"
 )
@@ -138,15 +139,23 @@ func (f *file) calibrate(now time.Time) {
 	}
 }
 
-// used estimates how much of the file is in use. Nobody can tell when compaction frees
-// deleted objects. So unless the caller is cautious, they count as freed until the file grows.
+// used estimates how much of the file is in use.
 func (f *file) used(now time.Time, cautious bool) float64 {
 	if f.live.reported == 0 {
 		return f.size()
+	}
+	return min(f.ratio*f.held(now, cautious), f.size()+f.unverified()/worstGrowth)
+}
+
+// held estimates the bytes of all objects and revisions, and is infinite without counts. Nobody can tell when
+// compaction frees deleted objects. So unless the caller is cautious, they count as freed until the file grows.
+func (f *file) held(now time.Time, cautious bool) float64 {
+	if f.live.reported == 0 {
+		return math.Inf(1)
 	}
 	held := f.live.value() + f.passing(now)
 	if cautious || now.Before(f.doubtUntil) {
 		held += f.removed(now)
 	}
-	return min(f.ratio*held, f.size()+f.unverified()/worstGrowth)
+	return held
 }

@@ -53,15 +53,18 @@ type ResourceReport struct {
 type trend []sample
 
 type sample struct {
-	at                      time.Time
-	used, live, unexplained float64
-	bytes                   map[string]float64 // by resource
+	at                            time.Time
+	size, held, live, unexplained float64
+	bytes                         map[string]float64 // by resource
 }
+
+// used goes by the ratio that the file has now, so that learning a better one does not look like growth.
+func (s *sample) used(f *file) float64 { return min(s.size, f.ratio*s.held) }
 
 func (t *trend) add(now time.Time, f *file) {
 	*t = slices.DeleteFunc(*t, func(s sample) bool { return now.Sub(s.at) > trendSpan })
 	if n := len(*t); n == 0 || now.Sub((*t)[n-1].at) >= trendGrain {
-		s := sample{at: now, used: min(f.size(), f.used(now, false)), live: f.live.value(), unexplained: f.unexplained, bytes: map[string]float64{}}
+		s := sample{at: now, size: f.size(), held: f.held(now, false), live: f.live.value(), unexplained: f.unexplained, bytes: map[string]float64{}}
 		for name, r := range f.resources {
 			s.bytes[name] = r.bytes
 		}
@@ -74,7 +77,7 @@ func (t *trend) add(now time.Time, f *file) {
 func (t trend) pace(f *file) (pace float64) {
 	last := t[len(t)-1]
 	if span := last.at.Sub(t[0].at); span >= compactionDelay {
-		pace = (last.used - t[0].used) / span.Seconds()
+		pace = (last.used(f) - t[0].used(f)) / span.Seconds()
 	}
 	recent := t[slices.IndexFunc(t, func(s sample) bool { return last.at.Sub(s.at) <= compactionDelay })]
 	if span := last.at.Sub(recent.at); span > 0 {
@@ -128,7 +131,7 @@ func (r *Rule) Report(now time.Time) Report {
 		return report
 	}
 	first := r.trend[0]
-	report.Growth = report.Used - int64(first.used)
+	report.Growth = report.Used - int64(first.used(f))
 	const year = 365 * day
 	if left := float64(max(0, r.Quota-report.Used)) / r.trend.pace(f); left < year.Seconds() && !report.QuotaIsWrong {
 		report.FullAt = f.readAt.Add(time.Duration(left * float64(time.Second)))

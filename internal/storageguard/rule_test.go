@@ -256,6 +256,17 @@ var _ = Describe("The rule", func() {
 		s.run(5 * time.Minute)
 		Expect(s.report().Unexplained).To(BeNumerically("~", 55_000_000, 2_000_000))
 	})
+
+	It("does not report as growth what it learns about the file's overhead", func() {
+		rule, start := storageguard.NewRule(storageguard.Settings{Quota: 8 << 30, Stated: true}), s.now
+		var now time.Time
+		for minute := range int64(31) {
+			now = start.Add(time.Duration(minute) * time.Minute)
+			rule.Read(storageguard.Reading{At: now, Size: (2000 + 2*minute) << 20, Counts: map[string]storageguard.Count{"pods": {Objects: 1, Bytes: (1000 + minute) << 20}}})
+		}
+		Expect(rule.Report(now)).To(And(HaveField("Ratio", BeNumerically("~", 2, 0.01)), HaveField("Growth", BeNumerically("~", 60<<20, 5<<20)),
+			HaveField("FullAt", BeTemporally("~", now.Add(51*time.Hour), 2*time.Hour))))
+	})
 })
 
 // BenchmarkRule has 100,000 writers in 10,000 namespaces.

@@ -34,11 +34,10 @@ func runNext(screen string) string {
 }
 
 var _ = Describe("sluice status", func() {
-	var ns string
-	BeforeEach(func() { ns = NewNamespace() })
-
 	It("names who fills which namespace with what, and the time left, and its next command stops that", func(ctx context.Context) {
-		replica := Running()
+		UseOwnCluster(2 << 30) // whose growth no other spec has a part in
+		Kube.Launch = launch
+		ns, replica := NewNamespace(), Running()
 		ApplyGuard("")
 		Eventually(screenOf).Should(And(HavePrefix("Sluice is enforcing.\n"), ContainSubstring("etcd has room"), HaveSuffix("sluice report --file report.html\n")))
 
@@ -50,7 +49,6 @@ var _ = Describe("sluice status", func() {
 				ObjectMeta: metav1.ObjectMeta{GenerateName: "leak-"}, Data: map[string][]byte{"state": make([]byte, 300_000)},
 			}, metav1.CreateOptions{}))
 		}
-		DeferCleanup(func() { Kubectl("delete", "secrets", "--all", "-n", ns) })
 		Eventually(fill).MustPassRepeatedly(20).Should(Succeed())
 		Expect(Admitted(User(ns, "dev"), 30)).To(Equal(30))
 		clock.Step(2 * time.Minute)
@@ -59,7 +57,6 @@ var _ = Describe("sluice status", func() {
 		Eventually(func() string { screen = screenOf(); return screen }).WithPolling(500 * time.Millisecond).Should(HavePrefix("etcd is filling"))
 		Expect(screen).To(And(MatchRegexp(`it would be full in \d+[hm]`), MatchRegexp(`ADDED\n +`+ci+`:filler +`+ns+` +secrets +20 +7\.\d MiB\n`)))
 		Expect(runNext(screen)).To(ContainSubstring("refuses the writes of service account " + ci + ":filler"))
-		DeferCleanup(func() { Kubectl("delete", "cslp", "-l", "sluice.dev/freeze") })
 		Expect(fill()).To(MatchError(ContainSubstring("is frozen")))
 		Expect(screenOf()).To(And(ContainSubstring("1 freeze is in force"), ContainSubstring("Sluice has refused 1 write"), Not(ContainSubstring("sluice freeze"))))
 
@@ -73,7 +70,7 @@ var _ = Describe("sluice status", func() {
 
 	It("puts lockouts first, stays on its screen however much there is, and keeps what users have typed as text", func() {
 		const hostile = "a\"\n\x1b[2Jb"
-		replica := Running()
+		ns, replica := NewNamespace(), Running()
 		policy := Apply("", "limit: 1, period: 1h, lockout: UntilReset, "+InNamespace(ns))
 		for i := range 7 {
 			Flood(CallerOf(replica), 3, func(int) []byte { return cluster.Review(ns, fmt.Sprint(hostile, i, strings.Repeat("名", 60)), "") })
@@ -88,7 +85,7 @@ var _ = Describe("sluice status", func() {
 	It("shows a tenant with edit its namespace and nothing of another, and a viewer everything", func(ctx context.Context) {
 		testproc.Require("kube-controller-manager") // which aggregates the role
 		Running()
-		rival := NewNamespace()
+		ns, rival := NewNamespace(), NewNamespace()
 		tenant, viewer := kubeconfigWith(ctx, ns, "tenant", "edit", false), kubeconfigWith(ctx, ns, "viewer", "sluice-viewer", true)
 		policy := Apply("", "limit: 2, period: 1h, lockout: UntilReset, namespaceSelector: {matchExpressions: [{key: kubernetes.io/metadata.name, operator: In, values: ["+ns+", "+rival+"]}]}")
 		Grant(policy, "subjects: [{kind: User, name: secret-friend}], limit: 9, "+ForAnHour())

@@ -42,6 +42,11 @@ var _ = Describe("The screen, while etcd grows by 10 MiB in an hour,", func() {
 		Expect(next(added("o'brien", 9<<20), added("ann", 1000))).To(HavePrefix(`sluice freeze --user 'o'\''brien' --for 1h`))
 	})
 
+	It("knows that each byte of that writer takes several of the file", func() {
+		s.Storage.OverheadPercent = 300
+		Expect(next(added("ann", 3<<20))).To(HavePrefix("sluice freeze --user ann"))
+	})
+
 	It("advises none of a namespace's chief writer that has added little", func() {
 		s.Namespace = "a"
 		Expect(next(added("ann", 1000))).To(Equal("sluice status"))

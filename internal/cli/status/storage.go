@@ -118,7 +118,8 @@ func (s *status) writerSection() section {
 // a writer that has added more than all others, and enough to explain most of etcd's growth.
 func (s *status) commandToStop(flows []history.Flow) []string {
 	first, own := flows[0], history.Sum(flows, history.Fields{Writer: true}.Of)[0].Added
-	isChief := 2*own > max(s.Traffic.Total.Added, cli.BytesOf(s.Storage.Growth), cli.BytesOf(s.Storage.Quota)/1000)
+	growth := 100 * cli.BytesOf(s.Storage.Growth) / int64(max(100, s.Storage.OverheadPercent)) // in the bytes of objects, as own is
+	isChief := 2*own > max(s.Traffic.Total.Added, growth, cli.BytesOf(s.Storage.Quota)/1000)
 	home, name, isAccount := policy.ServiceAccount(first.Writer)
 	subject, flag := v1alpha1.Subject{Kind: v1alpha1.SubjectUser, Name: first.Writer}, "--user "+display.ShellWord(first.Writer)
 	if isAccount {

@@ -14,7 +14,7 @@ import (
 	"sluice.dev/sluice/test/internal/cluster"
 )
 
-// UseOwnCluster puts a new cluster with a small etcd in Kube's place, until the clean-up. Call it in BeforeAll.
+// UseOwnCluster puts a new cluster with a small etcd in Kube's place, until the clean-up. Call it before all else.
 func UseOwnCluster(quota int) {
 	GinkgoHelper()
 	shared := Kube.Cluster
