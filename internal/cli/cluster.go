@@ -149,6 +149,13 @@ func ReadGuard(ctx context.Context, reader client.Reader) (*StoredGuard, error) 
 	return &StoredGuard{Stored{policy.CompileGuard(&object.ObjectMeta, object.Spec), &object.Status}, object.Storage}, nil
 }
 
+const (
+	// FullSoon is how near the time at which etcd is full must be to count as a problem.
+	FullSoon = 7 * 24 * time.Hour
+	// PaceKnownAfter is how long Sluice must have run before a guard with no such time means that etcd does not grow.
+	PaceKnownAfter = 3 * time.Minute
+)
+
 // BytesOf reads a size in the guard's status. One that cannot be read is zero.
 func BytesOf(quantity string) int64 {
 	parsed, _ := resource.ParseQuantity(quantity)

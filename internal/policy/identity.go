@@ -3,6 +3,10 @@ package policy
 import (
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"sluice.dev/sluice/api/v1alpha1"
 )
 
 const serviceAccountPrefix = "system:serviceaccount:"
@@ -19,6 +23,14 @@ func ServiceAccount(user string) (namespace, name string, ok bool) {
 // ServiceAccountUser returns the username of a service account.
 func ServiceAccountUser(namespace, name string) string {
 	return serviceAccountPrefix + namespace + ":" + name
+}
+
+// SubjectOf returns the subject that names a user. A name that only looks like a service account's is a User.
+func SubjectOf(user string) v1alpha1.Subject {
+	if namespace, name, ok := ServiceAccount(user); ok && len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) == 0 {
+		return v1alpha1.Subject{Kind: v1alpha1.SubjectServiceAccount, Namespace: namespace, Name: name}
+	}
+	return v1alpha1.Subject{Kind: v1alpha1.SubjectUser, Name: user}
 }
 
 // ImpliedGroups returns the groups that a user has, going by the name alone.

@@ -117,7 +117,7 @@ func (a *advice) addOverrides(writers []*writer) {
 			o.Burst = &s.burst
 		}
 		if w.user != "" {
-			o.Subjects = []v1alpha1.Subject{subjectOf(w.user)}
+			o.Subjects = []v1alpha1.Subject{policy.SubjectOf(w.user)}
 		}
 		if w.labelKey != "" {
 			o.NamespaceSelector = &v1alpha1.LabelSelector{MatchLabels: map[string]v1alpha1.LabelValue{w.labelKey: v1alpha1.LabelValue(w.labelValue)}}
@@ -129,13 +129,6 @@ func (a *advice) addOverrides(writers []*writer) {
 
 func (t target) overlaps(other target) bool {
 	return (t.user == "" || other.user == "" || t.user == other.user) && (t.labelKey != other.labelKey || t.labelValue == other.labelValue)
-}
-
-func subjectOf(user string) v1alpha1.Subject {
-	if namespace, name, ok := policy.ServiceAccount(user); ok && len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) == 0 {
-		return v1alpha1.Subject{Kind: v1alpha1.SubjectServiceAccount, Namespace: namespace, Name: name}
-	}
-	return v1alpha1.Subject{Kind: v1alpha1.SubjectUser, Name: user}
 }
 
 // nameFor returns a valid name that no other override of the policy has.

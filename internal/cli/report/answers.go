@@ -64,19 +64,18 @@ func (s *source) isSafe() answer {
 }
 
 func (s *source) whenFull() answer {
-	const soon = 7 * 24 * time.Hour
 	if s.guard == nil || s.guard.Figures.ReadTime == nil {
 		return answer{Text: "That is not known without the size of etcd."}
 	}
 	full := s.guard.Figures.FullTime
 	switch {
-	case full == nil && s.history.Watched.Between(s.now.Add(-time.Hour), s.now) < 3*time.Minute:
+	case full == nil && s.history.Watched.Between(s.now.Add(-time.Hour), s.now) < cli.PaceKnownAfter:
 		return answer{Text: "It is too early to say."}
 	case full == nil:
 		return answer{Text: "Not within a year, at its recent pace.", Tone: good}
 	}
 	a := answer{Text: fmt.Sprintf("In %s, on %s, if nothing stopped its recent pace.", duration.HumanDuration(max(0, full.Sub(s.now))), full.UTC().Format(stampLayout))}
-	if full.Sub(s.now) < soon {
+	if full.Sub(s.now) < cli.FullSoon {
 		a.Tone = bad
 	}
 	return a

@@ -16,9 +16,6 @@ import (
 	"sluice.dev/sluice/internal/storageguard"
 )
 
-// soon is how near the time at which etcd is full must be to count as a problem.
-const soon = 7 * 24 * time.Hour
-
 func (s *status) ago(t time.Time) string { return duration.HumanDuration(max(0, s.Time.Sub(t))) }
 
 func (s *status) until(t time.Time) string { return duration.HumanDuration(max(0, t.Sub(s.Time))) }
@@ -30,7 +27,7 @@ func (s *status) storageSeverity() severity {
 		return fine
 	case f.State != v1alpha1.StorageOpen:
 		return shortOfRoom
-	case f.FullTime != nil && f.FullTime.Sub(s.Time) < soon:
+	case f.FullTime != nil && f.FullTime.Sub(s.Time) < cli.FullSoon:
 		return filling
 	}
 	return fine
@@ -58,7 +55,7 @@ func (s *status) storageSection() section {
 		pace = "If nothing stopped its recent pace, it would be full in " + s.until(f.FullTime.Time) + "."
 	case f.FullTime != nil:
 		pace = "If nothing had stopped its recent pace, it would be full by now."
-	case s.Traffic == nil || s.Traffic.WatchedSeconds < 180:
+	case s.Traffic == nil || time.Duration(s.Traffic.WatchedSeconds)*time.Second < cli.PaceKnownAfter:
 		pace = "It is too early to say when it would be full."
 	}
 	guard := "The guard is " + string(f.State)
@@ -120,10 +117,9 @@ func (s *status) commandToStop(flows []history.Flow) []string {
 	first, own := flows[0], history.Sum(flows, history.Fields{Writer: true}.Of)[0].Added
 	growth := 100 * cli.BytesOf(s.Storage.Growth) / int64(max(100, s.Storage.OverheadPercent)) // in the bytes of objects, as own is
 	isChief := 2*own > max(s.Traffic.Total.Added, growth, cli.BytesOf(s.Storage.Quota)/1000)
-	home, name, isAccount := policy.ServiceAccount(first.Writer)
-	subject, flag := v1alpha1.Subject{Kind: v1alpha1.SubjectUser, Name: first.Writer}, "--user "+display.ShellWord(first.Writer)
-	if isAccount {
-		subject, flag = v1alpha1.Subject{Kind: v1alpha1.SubjectServiceAccount, Namespace: home, Name: name}, "--serviceaccount "+display.ShellWord(home+":"+name)
+	subject, flag := policy.SubjectOf(first.Writer), "--user "+display.ShellWord(first.Writer)
+	if subject.Kind == v1alpha1.SubjectServiceAccount {
+		flag = "--serviceaccount " + subject.Namespace + ":" + subject.Name
 	}
 	isFrozen := slices.ContainsFunc(s.Freezes, func(e exception) bool { return slices.Contains(e.Subjects, subject) })
 	// A * would freeze other writers, and a long name has been cut short.
