@@ -18,46 +18,25 @@ import (
 
 const creates = 3000
 
-// benchCreates gives each contender a namespace, and takes turns create by create.
-func benchCreates(ctx context.Context, c *cluster.Cluster) error {
-	replica, err := startDialledDirectly(ctx, c)
+// benchUnmatched shows what a write costs that the registration's match condition keeps from Sluice.
+func benchUnmatched(ctx context.Context, c *cluster.Cluster) error {
+	if _, err := startDialledDirectly(ctx, c); err != nil {
+		return err
+	}
+	writers, err := addWriters(ctx, c, "sluice", "unmatched", "none")
 	if err != nil {
 		return err
 	}
-	p, err := startPeer(ctx, c)
-	if err != nil {
-		return err
-	}
-	writers, err := addWriters(ctx, c, "sluice", "floor", "condition", "unmatched", "none")
-	if err != nil {
-		return err
-	}
-	creating := func(name, namespace string) contender { return creating(ctx, name, writers[namespace]) }
-
-	counting := []client.Object{generous("sluice", "creates"), generous("condition", "other")} // so that the condition passes both
-	if err := errors.Join(apply(ctx, c, counting[0]), apply(ctx, c, counting[1]), register(ctx, c, p)); err != nil {
-		return err
-	}
-	if err := errors.Join(awaitPeerCall(ctx, c, writers["floor"]), awaitPeerCall(ctx, c, writers["condition"])); err != nil {
-		return err
-	}
-	if err := errors.Join(
-		compare(ctx, "A create through the API server", "ms", creates, creating("Sluice", "sluice"), creating("the floor as the webhook", "floor"),
-			creating("the floor, behind Sluice's match condition", "condition"), creating("no webhook", "none")),
-		expectCounted(replica, "sluice/creates", creates), c.Client.Delete(ctx, counting[0]), c.Client.Delete(ctx, counting[1]),
-	); err != nil {
-		return err
-	}
-
 	ban := &v1alpha1.ClusterRateLimitPolicy{ObjectMeta: metav1.ObjectMeta{Name: "ban"}, Spec: v1alpha1.PolicySpec{
 		Period: "1m", Subjects: []v1alpha1.Subject{{Kind: v1alpha1.SubjectServiceAccount, Namespace: "sluice", Name: "writer"}},
 		ResourceRules: []v1alpha1.ResourceRule{{Resources: []string{"*/*"}, Operations: []v1alpha1.Operation{v1alpha1.OperationAll}}},
 	}}
-	if err := apply(ctx, c, ban); err != nil {
+	if err := errors.Join(apply(ctx, c, ban), spareAllBut(c, "sluice", "unmatched")); err != nil {
 		return err
 	}
 	return errors.Join(refused(writers["sluice"].Create(ctx)),
-		compare(ctx, "A create that no policy can match, under a ban on another account", "ms", creates, creating("Sluice", "unmatched"), creating("no webhook", "none")))
+		compare(ctx, "A create that no policy can match, under a ban on another account", "ms", creates,
+			creating(ctx, "Sluice", writers["unmatched"]), creating(ctx, "no webhook", writers["none"])))
 }
 
 func creating(ctx context.Context, name string, writer *cluster.Writer) contender {
@@ -165,16 +144,4 @@ func awaitPeerCall(ctx context.Context, c *cluster.Cluster, writer *cluster.Writ
 		}
 		return errors.New("the peer's webhook is not called for a create in " + writer.Namespace)
 	})
-}
-
-// register puts the floor in front of two namespaces: one plainly, and one behind
-// Sluice's match condition, to show what that costs.
-func register(ctx context.Context, c *cluster.Cluster, p *peer) error {
-	var ours admissionv1.ValidatingWebhookConfiguration
-	if err := errors.Join(spareAllBut(c, "sluice", "unmatched"), c.Client.Get(ctx, client.ObjectKey{Name: cluster.Release}, &ours)); err != nil {
-		return err
-	}
-	return errors.Join(
-		c.Client.Create(ctx, p.registration(floorPath, "floor", "configmaps")),
-		c.Client.Create(ctx, p.registration(floorPath, "condition", "configmaps", ours.Webhooks[0].MatchConditions...)))
 }

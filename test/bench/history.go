@@ -46,12 +46,12 @@ func storeFullHistory(ctx context.Context, c *cluster.Cluster) error {
 }
 
 // timeStatus times the whole command, which asks the replica and reads the history.
-func timeStatus(ctx context.Context, c *cluster.Cluster) error {
+func timeStatus(ctx context.Context, c *cluster.Cluster, want string) error {
 	return compare(ctx, "The command", "s", 5, contender{"sluice status", func() (float64, error) {
 		began := time.Now()
 		screen, err := c.Run("", c.Binary, "status")
-		if err == nil && !strings.Contains(screen, "Who has added the most") {
-			err = fmt.Errorf("the status names no writer: %s", screen)
+		if err == nil && !strings.Contains(screen, want) {
+			err = fmt.Errorf("the status does not say %q: %s", want, screen)
 		}
 		return time.Since(began).Seconds(), err
 	}})

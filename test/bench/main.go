@@ -35,7 +35,7 @@ func run(ctx context.Context, names []string) error {
 	}
 	parts := []part{
 		{"memory", benchMemory}, {"valkey", benchValkey}, {"policies", benchPolicies}, {"simulate", benchSimulate},
-		{"defaults", inCluster(benchDefaults)}, {"webhook", inCluster(benchWebhook)}, {"creates", inCluster(benchCreates)}, {"refusals", inCluster(benchRefusals)},
+		{"defaults", inCluster(benchDefaults)}, {"webhook", inCluster(benchWebhook)}, {"unmatched", inCluster(benchUnmatched)}, {"refusals", inCluster(benchRefusals)},
 		{"guard", inCluster(benchGuard)}, {"losses", inCluster(benchLosses)}, {"questions", inCluster(benchQuestions)},
 		{"start", inCluster(benchStart)}, {"peak", inCluster(benchPeak)}, {"soak", inCluster(soak)},
 	}

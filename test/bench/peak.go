@@ -98,7 +98,7 @@ func peakWith(ctx context.Context, c *cluster.Cluster, buckets int) error {
 		_, err := c.Run("", c.Binary, "report", "--file", os.DevNull)
 		return err
 	})
-	err = errors.Join(group.Wait(), timeStatus(ctx, c))
+	err = errors.Join(group.Wait(), timeStatus(ctx, c, "Who has added the most"))
 	held, heldErr := replica.Metric("sluice_buckets")
 	saved, savedErr := replica.Metric("sluice_checkpoint_bytes")
 	peak, peakErr := replica.PeakMemory()
