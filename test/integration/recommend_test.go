@@ -2,6 +2,7 @@ package integration_test
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -27,6 +28,21 @@ var _ = Describe("Choosing limits:", func() {
 			"policies: {creates: {limit: 5, overrides: [{name: heavy, limit: 5, burst: 40, subjects: [{kind: User, name: heavy}]}]}}"))
 		Must(Kube.Run(Sluice("recommend", "-n", ns), "kubectl", "apply", "-f", "-"))
 		Expect(Kubectl("get", "slp", policy.GetName(), "-n", ns, "-o", "jsonpath={.spec.limit} {.spec.overrides[0].burst}")).To(Equal("5 40"))
+	})
+
+	It("recommend gives a janitor room in losses, but none to deletes that Sluice has stopped", func() {
+		Running()
+		ns := NewNamespace()
+		policy := Apply("", "mode: Audit, unit: Losses, olderThan: 0s, limit: 3, period: 24h, per: [User], "+InNamespace(ns))
+		Kubectl("annotate", "cslp", policy.GetName(), "sluice.dev/values-key=policies.losses")
+		for i := range 5 {
+			Kubectl("create", "secret", "generic", fmt.Sprint("old-", i), "-n", ns)
+		}
+		Must(KubectlAs("janitor", "", "delete", "secrets", "--all", "-n", ns))
+		Expect(Sluice("recommend", "--helm-values")).To(And(ContainSubstring("name: janitor"), ContainSubstring("Keep this only if those deletes are routine")))
+
+		Kubectl("patch", "cslp", policy.GetName(), "--type=merge", "-p", `{"spec": {"mode": "Enforce"}}`)
+		Expect(Sluice("recommend")).To(And(ContainSubstring("Went over the limit: janitor"), Not(ContainSubstring("overrides"))))
 	})
 
 	It("validate knows every resource that the API server has built in", func() {

@@ -107,6 +107,9 @@ func (a *advice) ordinaryDemands() map[string][]*history.Demand {
 			a.warnings = append(a.warnings, peak+". That is a loop, so the limits make no room for it. Mend the client.")
 		case a.isRunaway(d, a.headroom):
 			a.warnings = append(a.warnings, peak+", and kept on. That is a flood, so the limits make no room for it. Mend the client, or use sluice grant if it is planned work.")
+		case a.hasRefused && a.InLosses() && d.Over:
+			a.warnings = append(a.warnings, peak+". That may be a mass deletion that the policy has stopped, so the limits make no room for it. "+
+				"Use sluice grant for planned work, or add an override for routine deletes.")
 		case a.runaways.Has(d.Budget.Value(policy.PartUser)) && !present.covers(a.fit(d, present)):
 			a.warnings = append(a.warnings, a.describe(d)+" needs more, but it loops or floods under another policy, so the limits make no room for it.")
 		default:

@@ -36,7 +36,7 @@ func Command() *cobra.Command {
 		Long: "Print the policies again, ready to apply, with room for the writes that were seen times the headroom.\n" +
 			"A burst gets a larger burst, and only a steady need gets a higher rate. A writer that needs more than the\n" +
 			"rest gets an override. A loop or a flood is named, and gets no room. The policies and the writes come from\n" +
-			"the cluster and its history, or with -f from policy files and audit logs. It changes nothing in the cluster.",
+			"the cluster and its history, or with -f from policy files and audit logs.",
 		Example: "  sluice recommend > policies.yaml\n  sluice recommend --helm-values > limits.yaml\n  sluice recommend -f policies.yaml audit.log",
 		RunE:    o.run,
 	}

@@ -39,6 +39,8 @@ type observedPolicy struct {
 	span  time.Duration
 	// incomplete marks demands that are known to leave out some writes.
 	incomplete bool
+	// hasRefused is set if the policy is enforced in a cluster, and some budget went over it.
+	hasRefused bool
 	// runaways are the users that loop or flood under another policy.
 	runaways sets.Set[string]
 }
@@ -117,7 +119,7 @@ func (o *options) observeCluster(command *cobra.Command) (*observation, error) {
 	for _, p := range seen.policies {
 		p.span = h.Watched.Since(p.since).Length().Round(time.Second)
 		seen.span = max(seen.span, p.span)
-		if p.Err == nil && p.Enforces() && p.Spec.Limit > 0 && p.wasOver() {
+		if p.hasRefused = p.Err == nil && p.Enforces() && p.Spec.Limit > 0 && p.wasOver(); p.hasRefused {
 			seen.caveats = append(seen.caveats, p.String()+" is enforced, so a writer that met its limit may need more than it got. Mode Audit shows the need.")
 		}
 	}

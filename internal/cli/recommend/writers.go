@@ -124,6 +124,9 @@ func (a *advice) addOverrides(writers []*writer) {
 		}
 		a.spec.Overrides = append(a.spec.Overrides, o)
 		a.reasons = append(a.reasons, "The override "+o.Name+" is new: "+a.because(w.need, before))
+		if a.InLosses() {
+			a.reasons = append(a.reasons, "Keep this only if those deletes are routine. It would also let that writer destroy so much by accident.")
+		}
 	}
 }
 
