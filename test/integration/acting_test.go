@@ -102,6 +102,7 @@ var _ = Describe("One command", func() {
 		}
 		Expect(grant("alise")).To(ContainSubstring("knows of no write by user alise"))
 		Expect(grant("alice")).To(And(Not(ContainSubstring("knows of no write")), ContainSubstring("Under every cluster policy, there is no limit for user alice until")))
+		Expect(Kube.Run("", "bash", "-c", `"$0" freeze --user alise --for 1m 2>&1; "$0" unfreeze --user alise`, Kube.Binary)).To(ContainSubstring("knows of no write by user alise"))
 		Expect(fails("reset", "cslp/"+policy.GetName(), "-n", ns)).To(MatchError(ContainSubstring("counts only cluster-scoped writes")))
 		Expect(fails("grant", "--user", "bob", "--for", "1m")).To(MatchError(ContainSubstring("No cluster policy limits these writes")))
 	})

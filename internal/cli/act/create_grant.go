@@ -17,8 +17,6 @@ import (
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/admission/lockout"
 	"sluice.dev/sluice/internal/cli"
-	"sluice.dev/sluice/internal/cli/ask"
-	"sluice.dev/sluice/internal/live"
 	"sluice.dev/sluice/internal/policy"
 )
 
@@ -49,7 +47,11 @@ func createGrant(a *action, grant *v1alpha1.RateLimitGrant) (made madeGrant, err
 	}
 	var before v1alpha1.RateLimitLockoutList
 	listErr := a.client.List(a.ctx(), &before)
-	warnIfUnseen(a, grant, before.Items)
+	for i := range grant.Spec.Subjects {
+		if subject := &grant.Spec.Subjects[i]; !slices.ContainsFunc(before.Items, func(l v1alpha1.RateLimitLockout) bool { return l.Spec.User == writeBy(subject).User }) {
+			warnIfUnseen(a, subject)
+		}
+	}
 
 	if err := a.write(func() error { return a.client.Create(a.ctx(), grant) }); err != nil {
 		return made, err
@@ -86,19 +88,6 @@ func fitToPolicy(a *action, grant *v1alpha1.RateLimitGrant) (*policy.Policy, err
 		return nil, fmt.Errorf("the grant would have no effect on %s: %w", p, err)
 	}
 	return p, nil
-}
-
-// warnIfUnseen catches a misspelt name. It says nothing if Sluice cannot be asked.
-func warnIfUnseen(a *action, grant *v1alpha1.RateLimitGrant, lockouts []v1alpha1.RateLimitLockout) {
-	for _, user := range compile(grant).Subjects().Users {
-		if strings.Contains(user, policy.Wildcard) || slices.ContainsFunc(lockouts, func(l v1alpha1.RateLimitLockout) bool { return l.Spec.User == user }) {
-			continue
-		}
-		if answer, err := ask.Ask(a.ctx(), a.cluster, "", live.Question{Writer: user}); err == nil && !answer.Seen {
-			cli.Warn(a.command, fmt.Sprintf("Sluice knows of no write by %s since %s, so check the spelling; kubectl auth whoami shows a user's own name",
-				describe(&grant.Spec.Subjects[0]), answer.Since.UTC().Format(time.RFC3339)))
-		}
-	}
 }
 
 // endedBy returns the lockouts that a grant ends.

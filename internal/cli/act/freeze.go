@@ -34,7 +34,7 @@ func FreezeCommand() *cobra.Command {
 		Short: "Stop every write of one writer for a while",
 		Long: "Make a cluster policy that refuses every write of one writer, and wait until it is in force.\n" +
 			"The writer can still renew its Leases, and clean up an object that is already terminating.\n" +
-			"Sluice deletes the policy when its time is over. Freezing a writer again sets a new end.",
+			"Sluice deletes the policy when its time is over.",
 		Example: "  sluice freeze --serviceaccount team-a:runaway --for 30m --reason 'It fills etcd. Ask in the platform channel.'",
 		Args:    cobra.NoArgs,
 	}
@@ -103,6 +103,7 @@ func (o *freezeOptions) run(a *action, _ []string) error {
 		return fmt.Errorf("the policy cslp/%s is stored, but %w; to remove it, run: %s", freeze.Name, err, undo)
 	}
 
+	warnIfUnseen(a, subject) // only now, so that the question does not delay the freeze
 	freeze.TypeMeta = freezeOf(subject).TypeMeta // the client clears it
 	spared := "Reads, Lease renewals and the clean-up of terminating objects still pass."
 	if !freeze.Spec.IncludeProtected {

@@ -5,11 +5,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/cli"
+	"sluice.dev/sluice/internal/cli/ask"
+	"sluice.dev/sluice/internal/live"
 	"sluice.dev/sluice/internal/policy"
 )
 
@@ -34,6 +37,18 @@ func subjectsOf(s *v1alpha1.Subject) policy.Subjects {
 		return policy.Subjects{Groups: []string{s.Name}}
 	}
 	return policy.Subjects{Users: []string{writeBy(s).User}}
+}
+
+// warnIfUnseen catches a misspelt name. It says nothing if Sluice cannot be asked.
+func warnIfUnseen(a *action, s *v1alpha1.Subject) {
+	user := writeBy(s).User
+	if s.Kind == v1alpha1.SubjectGroup || strings.Contains(user, policy.Wildcard) {
+		return
+	}
+	if answer, err := ask.Ask(a.ctx(), a.cluster, "", live.Question{Writer: user}); err == nil && !answer.Seen {
+		cli.Warn(a.command, fmt.Sprintf("Sluice knows of no write by %s since %s, so check the spelling; kubectl auth whoami shows a user's own name",
+			describe(s), answer.Since.UTC().Format(time.RFC3339)))
+	}
 }
 
 // checkHarm refuses a freeze that would do nothing, and without --force one that
