@@ -7,6 +7,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"sigs.k8s.io/yaml"
 
 	"sluice.dev/sluice/api/v1alpha1"
@@ -52,6 +53,16 @@ var _ = Describe("The chart of starting policies", func() {
 			HaveField("Mode", v1alpha1.ModeWarn), HaveField("Quota.Value()", int64(8<<30)), HaveField("MaxObjects", int32(2_000_000))))
 		Expect(templateOf(policiesChart, "--set storageGuard.enabled=false")).NotTo(ContainSubstring("StorageGuard"))
 	})
+
+	DescribeTable("refuses a mistyped quota before Helm has applied half of the chart", func(quota string) {
+		output, err := templateOf(policiesChart, "--set storageGuard.quota="+quota)
+		Expect(err).To(HaveOccurred())
+		Expect(output).To(ContainSubstring(`storageGuard.quota is "` + quota + `". Write etcd's quota as a size from 64Mi to 1Ti`))
+	}, Entry(nil, "2GB"), Entry(nil, "2gi"), Entry(nil, "8"), Entry(nil, "0"), Entry(nil, "8m"), Entry(nil, "-2Gi"), Entry(nil, "67M"), Entry(nil, "2Ti"))
+
+	DescribeTable("takes the quota", func(quota string) {
+		Expect(guardSpec("--set storageGuard.quota=" + quota).Quota.Cmp(resource.MustParse(quota))).To(BeZero())
+	}, Entry(nil, "64Mi"), Entry(nil, "1Ti"), Entry(nil, "2.67Gi"), Entry(nil, "8G"), Entry(nil, "8e9"), Entry(nil, "2147483648"), Entry(nil, "2097152Ki"))
 
 	It("has room for a restore of 50,000 objects, and for a job of 5,000 pods", func() {
 		policies := startingPolicies("")

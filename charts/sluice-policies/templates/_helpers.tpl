@@ -5,3 +5,9 @@
       "app.kubernetes.io/managed-by" .Release.Service }}
 {{- merge $labels (.Values.commonLabels | default dict) | toYaml }}
 {{- end }}
+
+{{/* The storage guard's quota as text, or nothing if it has none. Helm reads a number in a file as a float. */}}
+{{- define "sluice-policies.quota" -}}
+{{- $quota := dig "quota" "" (.Values.storageGuard | default dict) }}
+{{- if kindIs "string" $quota }}{{ $quota }}{{ else if not (kindIs "invalid" $quota) }}{{ int64 $quota }}{{ end }}
+{{- end }}

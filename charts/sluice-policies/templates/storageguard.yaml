@@ -7,13 +7,8 @@ metadata:
   labels: {{- include "sluice-policies.labels" $ | nindent 4 }}
 spec:
   mode: {{ .mode | default $.Values.mode }}
-  {{- /* A quota of 0 is a mistake that the API server must get to see. */}}
-  {{- if kindIs "string" .quota }}
-  {{- with .quota }}
+  {{- with include "sluice-policies.quota" $ }}
   quota: {{ quote . }}
-  {{- end }}
-  {{- else if not (kindIs "invalid" .quota) }}
-  quota: {{ int64 .quota | quote }}
   {{- end }}
   {{- with .maxObjects }}
   maxObjects: {{ int64 . }}
