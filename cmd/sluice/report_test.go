@@ -44,7 +44,7 @@ var _ = Describe("report, from audit logs,", func() {
 
 	It("shows the lockouts under the policies of -f", func() {
 		Expect(textOf(reportOn(burst(0, 5, "ann"), "-f", file(clusterPolicy("p", "limit: 2, period: 1h, lockout: UntilReset"))))).To(And(
-			ContainSubstring("3 writes, under your policies."), ContainSubstring("<td>ann in namespace a</td><td>p</td><td>only predicted</td>")))
+			ContainSubstring("3 writes, under your policies."), ContainSubstring("It would have begun 1 lockout."), ContainSubstring("<td>ann in namespace a</td><td>p</td><td>only predicted</td>")))
 	})
 
 	It("shows a piece that the logs lack as a gap, and a quiet minute as zero", func() {

@@ -141,6 +141,25 @@ var _ = Describe("The storage guard", func() {
 		Expect(r.within(1, create)).To(Equal(1))
 	})
 
+	It("tells a refused writer that has cleaned up to wait, and not to delete more", func() {
+		given(0.7, stated, noMatch)
+		var size int64
+		read := func(live int64) {
+			r.clock.Step(time.Minute)
+			r.Guard.Read(storageguard.Reading{At: r.clock.Now(), Size: size, Counts: map[string]storageguard.Count{"pods": {Objects: 1, Bytes: live}}}, 0)
+		}
+		for size = quota * 7 / 10; r.within(1, create) == 1; read(size) {
+			size += large
+		}
+		Expect(r.decide(create).Refusal.Message()).To(ContainSubstring("delete what you do not need"))
+		read(large)
+		Expect(r.decide(create).Refusal.Message()).To(HaveSuffix("that includes deleted objects, which etcd frees within ten minutes; retry then"))
+		for range 11 {
+			read(large)
+		}
+		Expect(r.within(1, create)).To(Equal(1))
+	})
+
 	It("says what is short, what the writer has added, and what to do", func() {
 		given(0.85, "message: Ask us.", noMatch)
 		Expect(r.within(1, create, writes.By("other\x1b[2J"))).To(Equal(1))

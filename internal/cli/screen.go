@@ -24,8 +24,11 @@ func TerminalWidth(out io.Writer) int {
 }
 
 // WriterName returns a writer's name for a narrow column. A service account is NAMESPACE:NAME, as in --serviceaccount.
+// A workload controller is only NAME, because their names would be alike once the middle is cut out.
 func WriterName(user string) string {
-	if namespace, name, ok := policy.ServiceAccount(user); ok {
+	if namespace, name, ok := policy.ServiceAccount(user); policy.IsWorkloadController(user) && ok {
+		return name
+	} else if ok {
 		return display.Name(namespace + ":" + name)
 	}
 	return display.Name(user)

@@ -54,7 +54,7 @@ type Span struct {
 	Start   time.Time `json:"start"`
 	Seconds int       `json:"seconds"`
 	Flows   []Flow    `json:"flows,omitempty"`
-	// Storage is the reading with the most in use, or nil if there was none.
+	// Storage has the most that was in use, or is nil if there was no reading.
 	Storage *Storage `json:"storage,omitempty"`
 }
 
@@ -80,12 +80,27 @@ type Resource struct {
 	Bytes   int64  `json:"bytes"`
 }
 
-// fuller returns the reading with more in use. Either may be nil.
+// fuller returns the reading with more in use. Either may be nil. The API server counts objects
+// a minute late, so the resources are those of the reading in which they take more.
 func fuller(a, b *Storage) *Storage {
-	if a == nil || b != nil && b.Used >= a.Used {
-		return b
+	if a == nil || b == nil {
+		return cmp.Or(a, b)
 	}
-	return a
+	most := *b
+	if a.Used > b.Used {
+		most = *a
+	}
+	if most.Resources = b.Resources; a.resourceBytes() > b.resourceBytes() {
+		most.Resources = a.Resources
+	}
+	return &most
+}
+
+func (s *Storage) resourceBytes() (bytes int64) {
+	for _, r := range s.Resources {
+		bytes += r.Bytes
+	}
+	return bytes
 }
 
 // A Lockout is the beginning of one.

@@ -224,3 +224,9 @@ func FuzzDecode(f *testing.F) {
 		}
 	})
 }
+
+var _ = It("A span has the most that was in use, and the counts that have caught up with that", func() {
+	stale, counted := []Resource{{"secrets", 1, 10}}, []Resource{{"configmaps", 9, 80}, {"secrets", 1, 10}}
+	peak, later := &Storage{100, 95, 200, stale}, &Storage{100, 90, 200, counted}
+	Expect([]*Storage{fuller(peak, later), fuller(later, peak)}).To(HaveEach(Equal(&Storage{100, 95, 200, counted})))
+})

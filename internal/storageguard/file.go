@@ -147,15 +147,19 @@ func (f *file) used(now time.Time, cautious bool) float64 {
 	return min(f.ratio*f.held(now, cautious), f.size()+f.unverified()/worstGrowth)
 }
 
-// held estimates the bytes of all objects and revisions, and is infinite without counts. Nobody can tell when
-// compaction frees deleted objects. So unless the caller is cautious, they count as freed until the file grows.
+// held is kept with the deleted objects that may still be there. Nobody can tell when compaction
+// frees those. So unless the caller is cautious, they count as freed until the file grows.
 func (f *file) held(now time.Time, cautious bool) float64 {
+	if cautious || now.Before(f.doubtUntil) {
+		return f.kept(now) + f.removed(now)
+	}
+	return f.kept(now)
+}
+
+// kept estimates the bytes of all objects and their old revisions. It is infinite without counts.
+func (f *file) kept(now time.Time) float64 {
 	if f.live.reported == 0 {
 		return math.Inf(1)
 	}
-	held := f.live.value() + f.passing(now)
-	if cautious || now.Before(f.doubtUntil) {
-		held += f.removed(now)
-	}
-	return held
+	return f.live.value() + f.passing(now)
 }

@@ -86,6 +86,12 @@ func (t trend) pace(f *file) (pace float64) {
 	return max(0, pace)
 }
 
+// IsShortOfRoom reports whether so much in use would by itself keep a guard rationing. It also rations
+// for old revisions and for MaxObjects, and for a few minutes after any of these.
+func IsShortOfRoom(used, quota int64) bool {
+	return float64(used) >= (rationAt-stateMargin)*float64(quota)
+}
+
 func (r *Rule) noteState(now time.Time) {
 	used := min(r.file.size(), r.file.used(now, false)) / float64(r.Quota)
 	if r.quotaIsWrong() {

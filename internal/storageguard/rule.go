@@ -64,6 +64,8 @@ type Verdict struct {
 	Used, Limit int64
 	// QuotaAssumed is set if Limit comes from a quota that the user has not stated.
 	QuotaAssumed bool
+	// AfterCleanUp is set if the write would pass, once etcd has freed the objects that were deleted.
+	AfterCleanUp bool
 }
 
 // A Rule guards one database.
@@ -158,7 +160,8 @@ func (r *Rule) judge(w *Write, p *parties) Verdict {
 	// A party that is being refused would be the first to try pages that are not free yet.
 	cautious := float64(w.At.Unix())-p.most(refusedAtOf) < compactionDelay.Seconds()
 	if used := r.file.used(w.At, cautious); weight >= r.share(used+w.stored()) {
-		return r.refuse(Verdict{Cause: ShortOfRoom, Used: int64(used), Limit: r.Quota}, p, storedBy)
+		afterCleanUp := weight < r.share(min(used, r.file.ratio*r.file.kept(w.At))+w.stored())
+		return r.refuse(Verdict{Cause: ShortOfRoom, Used: int64(used), Limit: r.Quota, AfterCleanUp: afterCleanUp}, p, storedBy)
 	}
 	return r.checkStep(w, p)
 }

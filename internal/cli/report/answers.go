@@ -50,6 +50,8 @@ func (s *source) isSafe() answer {
 		a.Text += " The storage guard is in mode " + string(s.guard.Mode) + ", so it would not stop a flood."
 	case !s.isLive || !meta.IsStatusConditionTrue(s.guard.Status.Conditions, v1alpha1.ConditionReady):
 		a.Text += " The storage guard may not be in force. Run sluice status."
+	case f.State != v1alpha1.StorageOpen && !storageguard.IsShortOfRoom(used, quota):
+		a.Text += " That leaves room, but the storage guard has been rationing in the last few minutes. Run sluice status."
 	case f.State != v1alpha1.StorageOpen:
 		a.Text = "It is short of room. " + a.Text + " The storage guard is refusing those who use the most."
 	case meta.IsStatusConditionTrue(s.guard.Status.Conditions, v1alpha1.ConditionDegraded):
@@ -73,8 +75,10 @@ func (s *source) whenFull() answer {
 		return answer{Text: "It is too early to say."}
 	case full == nil:
 		return answer{Text: "Not within a year, at its recent pace.", Tone: good}
+	case !full.After(s.now):
+		return answer{Text: "It would be by now, if nothing had stopped its recent pace.", Tone: bad}
 	}
-	a := answer{Text: fmt.Sprintf("In %s, on %s, if nothing stopped its recent pace.", duration.HumanDuration(max(0, full.Sub(s.now))), full.UTC().Format(stampLayout))}
+	a := answer{Text: fmt.Sprintf("In %s, on %s, if nothing stopped its recent pace.", duration.HumanDuration(full.Sub(s.now)), full.UTC().Format(stampLayout))}
 	if full.Sub(s.now) < cli.FullSoon {
 		a.Tone = bad
 	}
@@ -145,10 +149,20 @@ func (s *source) whatRefused() answer {
 	if first, ok := chief(flows, history.Fields{Writer: true, Policy: true}, history.Counts.Over); ok {
 		text += fmt.Sprintf(" The most, %s, were by %s under %s.", display.Count(first.Over()), display.Name(first.Writer), display.Name(first.Policy))
 	}
-	if n := len(s.history.Lockouts); n == history.MaxLockouts {
-		text += fmt.Sprintf(" That is enough for at least %d lockouts.", n)
-	} else if n > 0 {
-		text += " That is enough for " + display.CountOf(int64(n), "lockout", "lockouts") + "."
+	return answer{Text: text + describeLockouts(s.history.Lockouts)}
+}
+
+// describeLockouts counts the predicted ones only if there is no other.
+func describeLockouts(all []history.Lockout) string {
+	counted, verb := slices.DeleteFunc(slices.Clone(all), func(l history.Lockout) bool { return l.Predicted }), " It has begun "
+	if len(counted) == 0 {
+		counted, verb = all, " It would have begun "
 	}
-	return answer{Text: text}
+	switch len(all) {
+	case 0:
+		return ""
+	case history.MaxLockouts:
+		verb += "at least "
+	}
+	return verb + display.CountOf(int64(len(counted)), "lockout", "lockouts") + "."
 }

@@ -21,7 +21,7 @@ func Command() *cobra.Command {
 		Use:   "status",
 		Short: "Show on one screen what is wrong, and what to run next",
 		Long: "Show whether Sluice is enforcing, how full etcd is and how long is left, what fills it and who writes that,\n" +
-			"who is refused, and the lockouts, freezes and grants in force. While Sluice is down, it shows what was stored.\n" +
+			"who is refused, and the lockouts, freezes and grants in force.\n" +
 			"With -n, or with the rights of only one namespace, it shows that namespace.",
 		Example: "  sluice status\n  sluice status -n team-a",
 		Args:    cobra.NoArgs,

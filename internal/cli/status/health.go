@@ -22,8 +22,8 @@ func (s *status) sluiceSection() section {
 	say := func(sentence string) { x.sentences = slices.Insert(slices.Clone(x.sentences), 0, sentence) }
 
 	switch {
-	case s.Answers != nil && !*s.Answers:
-		x.severity, x.headline = down, "Sluice does not answer, so assume that it limits nothing."
+	case s.isDown():
+		x.severity, x.headline = down, "Sluice does not answer, so assume that it counts no write."
 		say("It is down, or its webhook is not registered. All that follows is from what it has stored.")
 		if x.next = []string{"kubectl get pods", "-n " + display.ShellWord(s.installation.Namespace)}; s.ClusterHidden {
 			x.next = s.inScope("kubectl get events")
@@ -77,6 +77,8 @@ func (s *status) sluiceSection() section {
 	}
 	return x
 }
+
+func (s *status) isDown() bool { return s.Answers != nil && !*s.Answers }
 
 // inScope returns a command for the namespace that is shown, or for all.
 func (s *status) inScope(command string) []string {

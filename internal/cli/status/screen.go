@@ -90,7 +90,7 @@ func (x *section) lines(room int, coloured bool) (lines []string) {
 	for _, sentence := range x.sentences[:min(len(x.sentences), room)] {
 		wrapped := cli.Wrap(sentence, screenWidth-len(indent))
 		if most := min(maxSentenceLines, room+1); len(wrapped) > most {
-			wrapped = append(wrapped[:most-1], cli.Cut(strings.Join(wrapped[most-1:], " "), screenWidth-len(indent)))
+			wrapped = append(wrapped[:most-1], cli.Wrap(wrapped[most-1], screenWidth-len(indent+" .."))[0]+" ..")
 		}
 		body = append(body, wrapped...)
 	}

@@ -64,6 +64,35 @@ var _ = Describe("The screen, while etcd grows by 10 MiB in an hour,", func() {
 		Expect(next(added("*", 9<<20))).To(HavePrefix("kubectl get secrets -n a"))
 	})
 
+	It("advises none of a writer whose objects have been deleted since", func() {
+		Expect(next(added("ann", 9<<20), added("operator", -9<<20))).To(HavePrefix("sluice top"))
+		s.Storage.Used = "1Mi"
+		Expect(next(added("ann", 9<<20))).To(HavePrefix("sluice top"))
+	})
+
+	It("does not call etcd short of room, if the guard rations although it has room", func() {
+		s.Storage.State = v1alpha1.StorageRationing
+		Expect(s.screen(false)[0]).To(Equal("The guard is rationing, though etcd has room: 38 MiB of 128 MiB is in use (29%)."))
+		s.Storage.Used = "105Mi"
+		Expect(s.screen(false)[0]).To(HavePrefix("etcd is short of room"))
+	})
+
+	It("tells Kubernetes' controllers apart", func() {
+		const prefix = "system:serviceaccount:kube-system:"
+		next(added(prefix+"deployment-controller", 9), added(prefix+"replicaset-controller", 8), added(strings.Repeat("x", 99), 7))
+		Expect(s.screen(false)).To(ContainElements(HavePrefix("  deployment-controller "), HavePrefix("  replicaset-controller ")))
+	})
+
+	It("does not advise deleting a lockout while Sluice is down", func() {
+		s.Answers, s.Lockouts = new(false), []lockout{{Name: "l", Budget: "ann"}}
+		Expect(strings.Join(s.screen(false), " ")).To(And(ContainSubstring("A lockout on deletes holds"), Not(ContainSubstring("Delete it")), Not(ContainSubstring("limits nothing"))))
+	})
+
+	It("cuts a long sentence at its end", func() {
+		s.Notes = []string{strings.Repeat("word ", 100) + "last."}
+		Expect(s.screen(false)).To(And(ContainElement(HaveSuffix("word word ..")), Not(ContainElement(ContainSubstring("last.")))))
+	})
+
 	It("fits with every section full, and has colours only if asked", func() {
 		long := strings.Repeat("long words ", 100)
 		s.Answers, s.Notes, s.Policies[0].NotReady = new(false), []string{long, long}, long

@@ -47,6 +47,9 @@ func (s *status) storageSection() section {
 	used, quota := cli.BytesOf(f.Used), cli.BytesOf(f.Quota)
 	x := section{severity: s.storageSeverity()}
 	x.headline = map[severity]string{fine: "etcd has room", filling: "etcd is filling", shortOfRoom: "etcd is short of room"}[x.severity]
+	if x.severity == shortOfRoom && !storageguard.IsShortOfRoom(used, quota) {
+		x.headline = "The guard is rationing, though etcd has room"
+	}
 	x.headline += fmt.Sprintf(": %s of %s is in use (%d%%).", display.Size(used), display.Size(quota), 100*used/max(1, quota))
 
 	pace := "It shows no growth that would fill it within a year."
@@ -112,11 +115,11 @@ func (s *status) writerSection() section {
 }
 
 // commandToStop takes flows with the one that has added the most first. It advises a freeze only of
-// a writer that has added more than all others, and enough to explain most of etcd's growth.
+// a writer that has added more than all others and enough to explain most of etcd's growth, while that is still there.
 func (s *status) commandToStop(flows []history.Flow) []string {
 	first, own := flows[0], history.Sum(flows, history.Fields{Writer: true}.Of)[0].Added
 	growth := 100 * cli.BytesOf(s.Storage.Growth) / int64(max(100, s.Storage.OverheadPercent)) // in the bytes of objects, as own is
-	isChief := 2*own > max(s.Traffic.Total.Added, growth, cli.BytesOf(s.Storage.Quota)/1000)
+	isChief := 2*own > max(s.Traffic.Total.Added, growth, cli.BytesOf(s.Storage.Quota)/1000) && own < 2*min(s.Traffic.Total.Added, cli.BytesOf(s.Storage.Used))
 	subject, flag := policy.SubjectOf(first.Writer), "--user "+display.ShellWord(first.Writer)
 	if subject.Kind == v1alpha1.SubjectServiceAccount {
 		flag = "--serviceaccount " + subject.Namespace + ":" + subject.Name

@@ -71,6 +71,9 @@ func collectThrottled(command *cobra.Command, cluster *cli.Cluster) (*throttled,
 	case guard != nil:
 		policies, r.StorageGuard = append(policies, guard.Stored), guard.Describe()
 	}
+	if len(policies) == 0 && whyUnread == "" {
+		r.emptyMessage = "No policy applies here, so nobody is being throttled."
+	}
 	r.addStatus(policies, func(in string) bool { return cluster.AllNamespaces || !explicit || in == "" || in == namespace })
 
 	holds := func(p cli.Stored) bool { return p.Spec.Algorithm == v1alpha1.LeakyBucket && p.Enforces() }
