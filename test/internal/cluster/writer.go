@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 )
@@ -23,6 +24,8 @@ func NewWriter(config *rest.Config, namespace string) (*Writer, error) {
 
 // Create creates a ConfigMap in one request, where client-go would retry a refusal.
 func (w *Writer) Create(ctx context.Context) error {
+	// Among thousands, the names that the API server generates collide, and before 1.31 it does not try another.
+	prefix := "written-" + rand.String(5)
 	return w.CoreV1().RESTClient().Post().Namespace(w.Namespace).Resource("configmaps").MaxRetries(0).
-		Body(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: "written-"}}).Do(ctx).Error()
+		Body(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: prefix}}).Do(ctx).Error()
 }
