@@ -42,8 +42,8 @@ var _ = Describe("The kubelet's probes", func() {
 
 		must(kube.Exec(ctx, "kill", "-STOP", pid))
 		Eventually(endpointReady).WithPolling(time.Second).Should(Equal("false"))
-		Eventually(func() string { return kubectl(ctx, "events", "--namespace", cluster.Namespace, "--for=pod/"+pod.Name) }).
-			WithTimeout(2 * time.Minute).WithPolling(time.Second).Should(ContainSubstring("failed liveness probe, will be restarted"))
+		Eventually(ctx, probes(pod, "Liveness", "failed")).WithTimeout(2 * time.Minute).WithPolling(time.Second).
+			Should(BeNumerically(">=", pod.Spec.Containers[0].LivenessProbe.FailureThreshold))
 
 		// A stopped process cannot act on SIGTERM, so the kubelet would wait out the whole grace period.
 		must(kube.Exec(ctx, "kill", "-CONT", pid))
