@@ -196,7 +196,7 @@ grafanaDashboard:
   labels:
     grafana_dashboard: "1"
 
-# Sluice gives Go's runtime 50% of the memory limit, unless extraEnv sets GOMEMLIMIT.
+# Sluice gives Go's runtime 60% of the memory limit, unless extraEnv sets GOMEMLIMIT.
 # If you set a limit below the request, lower the request too.
 resources:
   requests:

@@ -59,8 +59,8 @@ var _ = Describe("sluice serve", func() {
 			Expect(serve("")).To(MatchError(ContainSubstring(missing)))
 			Expect(debug.SetMemoryLimit(-1)).To(BeNumerically("~", want, want/1e6))
 		},
-			Entry("50% of the container's", "1000000000", "", int64(500_000_000)),
-			Entry("50% of the largest that Kubernetes can give", "9223372036854775807", "", int64(math.MaxInt64/2)),
+			Entry("60% of the container's", "1000000000", "", int64(600_000_000)),
+			Entry("60% of the largest that Kubernetes can give", "9223372036854775807", "", int64(math.MaxInt64/10*6)),
 			Entry("left alone if the container has none", "", "", before),
 			Entry("left alone if the user has set GOMEMLIMIT", "1000000000", "900MiB", before),
 		)

@@ -13,7 +13,7 @@ const memoryLimitVariable = "SLUICE_MEMORY_LIMIT"
 
 // goMemoryShare is the part of the container's limit that Go's runtime aims to stay under.
 // The rest is for the binary's pages and for bursts.
-const goMemoryShare = 0.5
+const goMemoryShare = 0.6
 
 // limitMemory sets the soft memory limit of the whole process from the container's limit.
 // It does nothing if the user has set GOMEMLIMIT, which the runtime has read already.

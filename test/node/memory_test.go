@@ -13,9 +13,9 @@ import (
 var _ = Describe("A memory limit", func() {
 	goLimit := func(ctx context.Context) []float64 { return ofEachReplica(ctx, "go_gc_gomemlimit_bytes") }
 
-	It("with an exponent reaches the process, which gives Go 50% of it", func(ctx context.Context) {
+	It("with an exponent reaches the process, which gives Go 60% of it", func(ctx context.Context) {
 		install(ctx, "resources.limits.memory=200e6")
-		Expect(goLimit(ctx)).To(ConsistOf(BeNumerically("~", 100e6, 1)))
+		Expect(goLimit(ctx)).To(ConsistOf(BeNumerically("~", 120e6, 1)))
 	})
 
 	It("that was removed stays removed under --reuse-values", func(ctx context.Context) {
