@@ -103,7 +103,9 @@ func (o *freezeOptions) run(a *action, _ []string) error {
 		return fmt.Errorf("the policy cslp/%s is stored, but %w; to remove it, run: %s", freeze.Name, err, undo)
 	}
 
-	warnIfUnseen(a, subject) // only now, so that the question does not delay the freeze
+	// This comes last, so that the question does not delay the freeze.
+	warnIfUnseen(a, subject)
+
 	freeze.TypeMeta = freezeOf(subject).TypeMeta // the client clears it
 	spared := "Reads, Lease renewals and the clean-up of terminating objects still pass."
 	if !freeze.Spec.IncludeProtected {
