@@ -149,12 +149,13 @@ func (s *source) whatRefused() answer {
 	if first, ok := chief(flows, history.Fields{Writer: true, Policy: true}, history.Counts.Over); ok {
 		text += fmt.Sprintf(" The most, %s, were by %s under %s.", display.Count(first.Over()), display.Name(first.Writer), display.Name(first.Policy))
 	}
-	return answer{Text: text + describeLockouts(s.history.Lockouts)}
+	return answer{Text: text + s.describeLockouts()}
 }
 
 // describeLockouts counts the predicted ones only if there is no other.
-func describeLockouts(all []history.Lockout) string {
-	counted, verb := slices.DeleteFunc(slices.Clone(all), func(l history.Lockout) bool { return l.Predicted }), " It has begun "
+func (s *source) describeLockouts() string {
+	all := s.history.Lockouts
+	counted, verb := slices.DeleteFunc(slices.Clone(all), func(l history.Lockout) bool { return l.Predicted || s.isLog() }), " It has begun "
 	if len(counted) == 0 {
 		counted, verb = all, " It would have begun "
 	}
