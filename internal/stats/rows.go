@@ -187,8 +187,13 @@ func (t *Table) Rows(prefixes []string, after string, most int, throttled bool) 
 	return rows
 }
 
-// HasSeen reports whether a user is among the writers of some budget.
+// HasSeen reports whether the history or some budget names a user. Each keeps only so many names.
 func (t *Table) HasSeen(user string) bool {
+	for _, h := range t.histories() {
+		if slices.ContainsFunc(h.Flows(), func(f history.Flow) bool { return f.Writer == user }) {
+			return true
+		}
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, r := range t.rows {

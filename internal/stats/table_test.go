@@ -70,6 +70,12 @@ var _ = Describe("The table", func() {
 		Expect(t.Rows(all, "", 10, false)).To(BeEmpty())
 	})
 
+	It("has seen a writer that no policy has counted", func() {
+		t := given()
+		write(t, 1, writes.By("ann"))
+		Expect([]bool{t.HasSeen("ann"), t.HasSeen("anne")}).To(Equal([]bool{true, false}))
+	})
+
 	It("tells each namespace of a cluster policy's refusals once a minute, in turn", func() {
 		t := given(policytest.Compile("", "ban", "limit: 0"))
 		taken := func() string { namespace, _ := t.TakeNotice(); return namespace }
