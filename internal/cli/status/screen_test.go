@@ -70,6 +70,12 @@ var _ = Describe("The screen, while etcd grows by 10 MiB in an hour,", func() {
 		Expect(next(added("ann", 9<<20))).To(HavePrefix("sluice top"))
 	})
 
+	It("still advises one after somebody has deleted other things", func() {
+		cleanUp := added("operator", -8<<20)
+		cleanUp.Resource = "configmaps"
+		Expect(next(added("ann", 9<<20), cleanUp)).To(HavePrefix("sluice freeze --user ann"))
+	})
+
 	It("does not call etcd short of room, if the guard rations although it has room", func() {
 		s.Storage.State = v1alpha1.StorageRationing
 		Expect(s.screen(false)[0]).To(Equal("The guard is rationing, though etcd has room: 38 MiB of 128 MiB is in use (29%)."))
@@ -83,9 +89,10 @@ var _ = Describe("The screen, while etcd grows by 10 MiB in an hour,", func() {
 		Expect(s.screen(false)).To(ContainElements(HavePrefix("  deployment-controller "), HavePrefix("  replicaset-controller ")))
 	})
 
-	It("does not advise deleting a lockout while Sluice is down", func() {
+	It("neither advises deleting a lockout while Sluice does not answer, nor promises that it holds", func() {
 		s.Answers, s.Lockouts = new(false), []lockout{{Name: "l", Budget: "ann"}}
-		Expect(strings.Join(s.screen(false), " ")).To(And(ContainSubstring("A lockout on deletes holds"), Not(ContainSubstring("Delete it")), Not(ContainSubstring("limits nothing"))))
+		Expect(strings.Join(strings.Fields(strings.Join(s.screen(false), " ")), " ")).To(And(
+			ContainSubstring("holds while Sluice is down, but only if its webhook is still registered"), Not(ContainSubstring("Delete it")), Not(ContainSubstring("limits nothing"))))
 	})
 
 	It("cuts a long sentence at its end", func() {

@@ -119,7 +119,9 @@ func (s *status) writerSection() section {
 func (s *status) commandToStop(flows []history.Flow) []string {
 	first, own := flows[0], history.Sum(flows, history.Fields{Writer: true}.Of)[0].Added
 	growth := 100 * cli.BytesOf(s.Storage.Growth) / int64(max(100, s.Storage.OverheadPercent)) // in the bytes of objects, as own is
-	isChief := 2*own > max(s.Traffic.Total.Added, growth, cli.BytesOf(s.Storage.Quota)/1000) && own < 2*min(s.Traffic.Total.Added, cli.BytesOf(s.Storage.Used))
+	left := history.Total(slices.DeleteFunc(slices.Clone(flows), func(f history.Flow) bool { return f.Namespace != first.Namespace || f.Resource != first.Resource })).Added
+	isStillThere := first.Added < 2*left && own < 2*cli.BytesOf(s.Storage.Used)
+	isChief := isStillThere && 2*own > max(s.Traffic.Total.Added, growth, cli.BytesOf(s.Storage.Quota)/1000)
 	subject, flag := policy.SubjectOf(first.Writer), "--user "+display.ShellWord(first.Writer)
 	if subject.Kind == v1alpha1.SubjectServiceAccount {
 		flag = "--serviceaccount " + subject.Namespace + ":" + subject.Name
