@@ -34,7 +34,7 @@ func (c *Charge) storageMessage() string {
 		text = fmt.Sprintf("the cluster's storage is short: about %s of etcd's %s is in use, and %s", amount(v.Used), amount(v.Limit), has("stored", "in about a day"))
 		advice = "delete what you do not need, or ask the cluster's operators for room"
 		if v.AfterCleanUp {
-			advice = "that includes deleted objects, which etcd frees within ten minutes; retry then"
+			advice = "that includes deleted objects, which etcd frees within ten minutes; retry then, and if that fails, delete what you do not need"
 		}
 	case storageguard.TooManyRewrites:
 		text = fmt.Sprintf("the cluster's storage is short of room for old revisions, which may take %s: %s", amount(v.Limit), has("rewritten", "in about ten minutes"))

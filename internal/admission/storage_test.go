@@ -141,7 +141,7 @@ var _ = Describe("The storage guard", func() {
 		Expect(r.within(1, create)).To(Equal(1))
 	})
 
-	It("tells a refused writer that has cleaned up to wait, and not to delete more", func() {
+	It("tells a refused writer that has cleaned up to wait before it deletes more", func() {
 		given(0.7, stated, noMatch)
 		var size int64
 		read := func(live int64) {
@@ -151,9 +151,9 @@ var _ = Describe("The storage guard", func() {
 		for size = quota * 7 / 10; r.within(1, create) == 1; read(size) {
 			size += large
 		}
-		Expect(r.decide(create).Refusal.Message()).To(ContainSubstring("delete what you do not need"))
+		Expect(r.decide(create).Refusal.Message()).To(ContainSubstring("; delete what you do not need"))
 		read(large)
-		Expect(r.decide(create).Refusal.Message()).To(HaveSuffix("that includes deleted objects, which etcd frees within ten minutes; retry then"))
+		Expect(r.decide(create).Refusal.Message()).To(HaveSuffix("that includes deleted objects, which etcd frees within ten minutes; retry then, and if that fails, delete what you do not need"))
 		for range 11 {
 			read(large)
 		}
