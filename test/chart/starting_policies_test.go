@@ -51,7 +51,7 @@ var _ = Describe("The chart of starting policies", func() {
 		Expect(guardSpec("--set mode=Enforce,storageGuard.quota=8Gi")).To(And(HaveField("Mode", v1alpha1.ModeEnforce), HaveField("Quota.Value()", int64(8<<30))))
 		Expect(guardSpec(valuesFile("{mode: Enforce, storageGuard: {mode: Warn, quota: 8589934592, maxObjects: 2000000}}"))).To(And(
 			HaveField("Mode", v1alpha1.ModeWarn), HaveField("Quota.Value()", int64(8<<30)), HaveField("MaxObjects", int32(2_000_000))))
-		Expect(templateOf(policiesChart, "--set storageGuard.enabled=false")).NotTo(ContainSubstring("StorageGuard"))
+		Expect(templateOf(policiesChart, "--set storageGuard.enabled=false,storageGuard.quota=0")).NotTo(ContainSubstring("StorageGuard"))
 	})
 
 	DescribeTable("refuses a mistyped quota before Helm has applied half of the chart", func(quota string) {
