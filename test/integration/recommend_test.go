@@ -45,6 +45,23 @@ var _ = Describe("Choosing limits:", func() {
 		Expect(Sluice("recommend")).To(And(ContainSubstring("Went over the limit: janitor"), Not(ContainSubstring("overrides"))))
 	})
 
+	It("recommend gives a writer whose deletes Sluice has stopped no room in its other budgets of losses", func() {
+		Running()
+		first, second := NewNamespace(), NewNamespace()
+		const losses = "unit: Losses, olderThan: 0s, period: 24h, subjects: [{kind: User, name: pruner}], "
+		Apply("", losses+"limit: 10, per: [User]")
+		Apply("", losses+"limit: 4, per: [User, Namespace]")
+		for ns, secrets := range map[string]int{first: 3, second: 5} {
+			for i := range secrets {
+				Kubectl("create", "secret", "generic", fmt.Sprint("old-", i), "-n", ns)
+			}
+		}
+		Must(KubectlAs("pruner", "", "delete", "secrets", "--all", "-n", first))
+		Expect(Sluice("recommend")).To(ContainSubstring("name: pruner"))
+		Expect(ErrorOf(KubectlAs("pruner", "", "delete", "secrets", "--all", "-n", second))).To(MatchError(ContainSubstring("pruner")))
+		Expect(Sluice("recommend")).To(And(ContainSubstring("Went over the limit: pruner"), Not(ContainSubstring("overrides"))))
+	})
+
 	It("validate knows every resource that the API server has built in", func() {
 		// A line is as in internal/cli/builtin/resources.txt, so a failure shows what to add there.
 		lines := func(lists []*metav1.APIResourceList, groups func(string) bool) (lines []string) {

@@ -100,6 +100,7 @@ func (a *advice) ordinaryDemands() map[string][]*history.Demand {
 		peak := a.describe(d) + " " + a.peakOf(d)
 		limit := a.LimitUnder(d.Override)
 		present := size{int32(a.InUnits(limit.Requests)), int32(a.InUnits(policy.Capacity(limit)))}
+		user, needsMore := d.Budget.Value(policy.PartUser), !present.covers(a.fit(d, present))
 		switch {
 		case strings.HasPrefix(d.Override, policy.GrantPrefix):
 			a.reasons = append(a.reasons, peak+policy.DescribeOverride(d.Override)+". That is left out, because a grant is for an exception.")
@@ -107,10 +108,10 @@ func (a *advice) ordinaryDemands() map[string][]*history.Demand {
 			a.warnings = append(a.warnings, peak+". That is a loop, so the limits make no room for it. Mend the client.")
 		case a.isRunaway(d, a.headroom):
 			a.warnings = append(a.warnings, peak+", and kept on. That is a flood, so the limits make no room for it. Mend the client, or use sluice grant if it is planned work.")
-		case a.hasRefused && a.InLosses() && d.Over:
-			a.warnings = append(a.warnings, peak+". That may be a mass deletion that the policy has stopped, so the limits make no room for it. "+
+		case a.isStoppedDeletion(d), a.InLosses() && a.stopped.Has(user) && needsMore:
+			a.warnings = append(a.warnings, peak+". That may be part of a mass deletion that Sluice has stopped, so the limits make no room for it. "+
 				"Use sluice grant for planned work, or add an override for routine deletes.")
-		case a.runaways.Has(d.Budget.Value(policy.PartUser)) && !present.covers(a.fit(d, present)):
+		case a.runaways.Has(user) && needsMore:
 			a.warnings = append(a.warnings, a.describe(d)+" needs more, but it loops or floods under another policy, so the limits make no room for it.")
 		default:
 			byOverride[d.Override] = append(byOverride[d.Override], d)

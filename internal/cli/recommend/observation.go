@@ -43,20 +43,30 @@ type observedPolicy struct {
 	hasRefused bool
 	// runaways are the users that loop or flood under another policy.
 	runaways sets.Set[string]
+	// stopped are the users whose deletes any policy in Losses has stopped.
+	stopped sets.Set[string]
 }
 
-// shareRunaways tells each policy of the loops and floods that the others have had to stop, or soon would.
+// shareRunaways tells each policy of the loops, floods and mass deletions that the others have had to stop, or soon would.
 func (o *observation) shareRunaways(headroom float64) {
-	users := map[*observedPolicy][]string{}
+	users, stopped := map[*observedPolicy][]string{}, sets.New[string]()
 	for _, p := range o.policies {
 		for i := range p.demands {
-			if d := &p.demands[i]; p.Err == nil && p.isRunaway(d, headroom) && d.Budget.Value(policy.PartUser) != "" {
-				users[p] = append(users[p], d.Budget.Value(policy.PartUser))
+			d := &p.demands[i]
+			user := d.Budget.Value(policy.PartUser)
+			if p.Err != nil || user == "" {
+				continue
+			}
+			if p.isRunaway(d, headroom) {
+				users[p] = append(users[p], user)
+			}
+			if p.isStoppedDeletion(d) {
+				stopped.Insert(user)
 			}
 		}
 	}
 	for _, p := range o.policies {
-		p.runaways = sets.New[string]()
+		p.runaways, p.stopped = sets.New[string](), stopped
 		for other, theirs := range users {
 			if other != p {
 				p.runaways.Insert(theirs...)
@@ -68,6 +78,11 @@ func (o *observation) shareRunaways(headroom float64) {
 // isRunaway reports whether a demand is a loop or a flood that the policy has no room for.
 func (p *observedPolicy) isRunaway(d *history.Demand, headroom float64) bool {
 	return d.Pattern.IsRunaway() && (d.Over || headroom*float64(d.Backlog) > float64(policy.Capacity(p.LimitUnder(d.Override))))
+}
+
+// isStoppedDeletion reports whether a demand went over an enforced policy in Losses.
+func (p *observedPolicy) isStoppedDeletion(d *history.Demand) bool {
+	return p.hasRefused && p.InLosses() && d.Over
 }
 
 func (o *options) observeLogs(command *cobra.Command, logs []string) (*observation, error) {
