@@ -22,6 +22,15 @@ var _ = Describe("An operator can see", func() {
 	)
 	BeforeEach(func() { replica, ns = Running(), NewNamespace() })
 
+	It("whether nobody is throttled only because no policy applies", func() {
+		top := func() (string, error) {
+			return Kube.Run("", "sh", "-c", `"$@" 2>&1`, "sh", Kube.Binary, "top", "-n", ns)
+		}
+		Expect(top()).To(HavePrefix("No policy applies here"))
+		Apply(ns, "limit: 1, period: 1h")
+		Expect(top()).To(HavePrefix("Nobody has been throttled in namespace " + ns))
+	})
+
 	It("the refusals apart from what mode Audit let pass, and a burst beside its limit", func(ctx context.Context) {
 		policy, dev := Apply(ns, "limit: 30, burst: 10, period: 24h, mode: Audit"), User(ns, "dev")
 		Expect(Admitted(dev, 14)).To(Equal(14))
