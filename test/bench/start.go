@@ -86,5 +86,6 @@ func settle(ctx context.Context, c *cluster.Cluster, count int) error {
 	peak, err := replicas[0].PeakMemory()
 	fmt.Printf("\nWith %d policies: the new ones Ready in %.0f s; then %.2f%% of a core at rest; peak memory %d MiB\n",
 		count, took.Seconds(), 100*used.Seconds()/rest.Seconds(), peak>>20)
-	return errors.Join(err, timeStatus(ctx, c, "Sluice is enforcing."))
+	// The headline is no use here, because it tells of the replicas that were killed.
+	return errors.Join(err, timeStatus(ctx, c, "200 in Enforce"))
 }
