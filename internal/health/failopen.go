@@ -147,9 +147,10 @@ func countCalls(known map[int64]int64, metrics *apiservers.Metrics) (calls map[i
 
 // serverOf returns an API server's key among the known counts. Linux reckons a start time
 // from the time of boot, which moves by whole seconds when the host's clock is stepped.
+// A restart can fall on a whole second too, so only a count that has lasted shows the same process.
 func serverOf(r apiservers.Reading, all []apiservers.Reading, known map[int64]int64) int64 {
 	own := r.Started.UnixMilli()
-	if _, ok := known[own]; ok {
+	if _, ok := known[own]; ok || r.FailedOpen == 0 {
 		return own
 	}
 	for server, count := range known {

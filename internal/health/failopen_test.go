@@ -99,6 +99,12 @@ var _ = Describe("The fail-open monitor", func() {
 		Expect(degraded(m)).To(exact)
 	})
 
+	It("does not take a restart, a whole number of seconds after the last start, for a step of the clock", func() {
+		in.stop(start("old").Replicas)
+		servers[1].Started = servers[1].Started.Add(9 * time.Second)
+		Expect(degraded(start("new"))).To(finding(v1alpha1.ReasonUnverified, "an API server has restarted"))
+	})
+
 	It("does not date the calls that it finds after an upgrade from a release with no records", func() {
 		in.Records = map[string]string{"placeholder": ""}
 		Expect(degraded(start("a"))).To(finding(v1alpha1.ReasonUnverified, "500 unanswered calls"))
