@@ -109,7 +109,7 @@ endef
 test: $(SPEC_TOOLS) ## Run the unit and integration specs that are not labelled slow
 ifeq ($(TEST_ARGS),)
 	$(call specs,!slow)
-	go run ./hack/slowest $(REPORTS)/*.json
+	go run ./hack/summary $(REPORTS)
 else
 	go test -race -vet=off -count=1 -p=1 -timeout=60m $(TEST_ARGS) -test.v
 endif
@@ -118,12 +118,12 @@ endif
 test-slow: $(SPEC_TOOLS) $(TOOLS)/bin/etcdctl $(TOOLS)/bin/flux-apply ## Run the other specs that need no root
 	$(call specs,slow)
 	$(GINKGO) --json-report=e2e.json --procs=$(CLUSTERS) test/e2e test/upgrade
-	go run ./hack/slowest $(REPORTS)/*.json
+	go run ./hack/summary $(REPORTS)
 
 .PHONY: test-node node-packages
 test-node: node-packages $(ETCD) $(addsuffix /.installed,$(KUBERNETES) $(VALKEY) $(GORELEASER) $(PACKAGERS)) ## Run Sluice's image on a real node; needs root on x86-64 Linux
 	go mod download
-	go test -vet=off -tags=node -count=1 -timeout=40m ./test/node -test.v -ginkgo.v $(NODE_ARGS)
+	go test -vet=off -tags=node -count=1 -timeout=40m ./test/node -test.v -ginkgo.v -ginkgo.json-report=$(CURDIR)/$(REPORTS)/node.json $(NODE_ARGS)
 
 node-packages:
 	hack/install-node-packages.sh
