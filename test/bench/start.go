@@ -46,7 +46,7 @@ func benchStart(ctx context.Context, c *cluster.Cluster) error {
 			if err != nil {
 				return 0, err
 			}
-			defer replicas[0].Kill()
+			defer shutDown(replicas[0])
 			took := time.Since(began)
 			peak, err := replicas[0].PeakMemory()
 			memory = append(memory, float64(peak>>20))
@@ -66,7 +66,7 @@ func settle(ctx context.Context, c *cluster.Cluster, count int) error {
 	if err != nil {
 		return err
 	}
-	defer replicas[0].Kill()
+	defer shutDown(replicas[0])
 	began := time.Now()
 	if err := wait.PollUntilContextTimeout(ctx, 2*time.Second, 15*time.Minute, true, func(context.Context) (bool, error) {
 		var policies v1alpha1.RateLimitPolicyList
@@ -86,6 +86,11 @@ func settle(ctx context.Context, c *cluster.Cluster, count int) error {
 	peak, err := replicas[0].PeakMemory()
 	fmt.Printf("\nWith %d policies: the new ones Ready in %.0f s; then %.2f%% of a core at rest; peak memory %d MiB\n",
 		count, took.Seconds(), 100*used.Seconds()/rest.Seconds(), peak>>20)
-	// The headline is no use here, because it tells of the replicas that were killed.
-	return errors.Join(err, timeStatus(ctx, c, "200 in Enforce"))
+	return errors.Join(err, timeStatus(ctx, c, "Sluice is enforcing."))
+}
+
+// shutDown lets a replica save, so that the next one does not start after a crash.
+func shutDown(replica *cluster.Replica) {
+	replica.Terminate()
+	<-replica.Exited()
 }
