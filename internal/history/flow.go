@@ -105,12 +105,12 @@ func SortBy[T cmp.Ordered](flows []Flow, figure func(Counts) T) {
 }
 
 // Weight returns a figure that adds up a flow's shares of a total. Whoever stands out
-// in writes, in bytes, in growth or in refusals has a high one.
+// in writes, in bytes, in growth, in clean-up or in refusals has a high one.
 func Weight(total Counts) func(Counts) float64 {
-	share := func(part, whole int64) float64 { return float64(max(0, part)) / float64(max(1, whole)) }
+	share := func(part, whole int64) float64 { return float64(part) / float64(max(1, whole)) }
 	// Deletes can cancel out the total of what was added.
 	added := max(total.Added, total.Bytes/100)
 	return func(c Counts) float64 {
-		return share(c.Writes, total.Writes) + share(c.Bytes, total.Bytes) + share(c.Added, added) + share(c.Over(), total.Over())
+		return share(c.Writes, total.Writes) + share(c.Bytes, total.Bytes) + share(max(c.Added, -c.Added), added) + share(c.Over(), total.Over())
 	}
 }

@@ -70,7 +70,8 @@ func (s *status) lockoutSection() section {
 		x.rows = append(x.rows, row)
 	}
 	if s.isDown() && x.severity == lockedOut {
-		x.sentences = []string{"A lockout on deletes holds while Sluice is down, but only if its webhook is still registered. Deleting the lockout would not end it before Sluice is back."}
+		x.sentences = []string{"An UntilReset lockout on deletes holds while Sluice is down, but only if its webhook is still registered. " +
+			"Deleting the lockout would not end it before Sluice is back."}
 	} else if shown[0].Name != "" {
 		x.sentences, x.next = []string{"A lockout lists what was deleted. Delete it to end it."}, []string{"kubectl describe sll", display.ShellWord(shown[0].Name)}
 	}

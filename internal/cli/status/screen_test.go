@@ -70,6 +70,24 @@ var _ = Describe("The screen, while etcd grows by 10 MiB in an hour,", func() {
 		Expect(next(added("ann", 9<<20))).To(HavePrefix("sluice top"))
 	})
 
+	It("sees such a clean-up among many busier writers", func() {
+		flows := []history.Flow{added("ann", 9<<20), added("operator", -9<<20)}
+		flows[0].Bytes = 9 << 20
+		for i := range 150 {
+			flows = append(flows, history.Flow{Key: history.Key{Writer: fmt.Sprint(i), Resource: "nodes"}, Counts: history.Counts{Writes: 60, Bytes: 6000}})
+		}
+		Expect(next(flows...)).To(HavePrefix("sluice top"))
+	})
+
+	It("still advises one after only one of the writer's namespaces was cleaned up", func() {
+		flows := []history.Flow{added("ann", 2<<20), added("operator", -2<<20)}
+		for i := range 8 {
+			flows = append(flows, added("ann", 1<<20))
+			flows[len(flows)-1].Namespace = fmt.Sprint("team-", i)
+		}
+		Expect(next(flows...)).To(HavePrefix("sluice freeze --user ann"))
+	})
+
 	It("still advises one after somebody has deleted other things", func() {
 		cleanUp := added("operator", -8<<20)
 		cleanUp.Resource = "configmaps"
@@ -92,7 +110,8 @@ var _ = Describe("The screen, while etcd grows by 10 MiB in an hour,", func() {
 	It("neither advises deleting a lockout while Sluice does not answer, nor promises that it holds", func() {
 		s.Answers, s.Lockouts = new(false), []lockout{{Name: "l", Budget: "ann"}}
 		Expect(strings.Join(strings.Fields(strings.Join(s.screen(false), " ")), " ")).To(And(
-			ContainSubstring("holds while Sluice is down, but only if its webhook is still registered"), Not(ContainSubstring("Delete it")), Not(ContainSubstring("limits nothing"))))
+			ContainSubstring("An UntilReset lockout on deletes holds while Sluice is down, but only if its webhook is still registered"),
+			Not(ContainSubstring("Delete it")), Not(ContainSubstring("limits nothing"))))
 	})
 
 	It("cuts a long sentence at its end", func() {

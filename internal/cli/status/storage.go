@@ -119,8 +119,7 @@ func (s *status) writerSection() section {
 func (s *status) commandToStop(flows []history.Flow) []string {
 	first, own := flows[0], history.Sum(flows, history.Fields{Writer: true}.Of)[0].Added
 	growth := 100 * cli.BytesOf(s.Storage.Growth) / int64(max(100, s.Storage.OverheadPercent)) // in the bytes of objects, as own is
-	left := history.Total(slices.DeleteFunc(slices.Clone(flows), func(f history.Flow) bool { return f.Namespace != first.Namespace || f.Resource != first.Resource })).Added
-	isStillThere := first.Added < 2*left && own < 2*cli.BytesOf(s.Storage.Used)
+	isStillThere := own < 2*min(leftBy(first.Writer, flows), cli.BytesOf(s.Storage.Used))
 	isChief := isStillThere && 2*own > max(s.Traffic.Total.Added, growth, cli.BytesOf(s.Storage.Quota)/1000)
 	subject, flag := policy.SubjectOf(first.Writer), "--user "+display.ShellWord(first.Writer)
 	if subject.Kind == v1alpha1.SubjectServiceAccount {
@@ -138,4 +137,15 @@ func (s *status) commandToStop(flows []history.Flow) []string {
 		return []string{"sluice status"}
 	}
 	return s.inScope("sluice top --usage --by namespace,resource")
+}
+
+// leftBy returns what all writers together have added to the resources and namespaces that one has written to.
+func leftBy(writer string, flows []history.Flow) (bytes int64) {
+	placeOf := history.Fields{Namespace: true, Resource: true}.Of
+	for _, place := range history.Sum(flows, placeOf) {
+		if slices.ContainsFunc(flows, func(f history.Flow) bool { return f.Writer == writer && placeOf(f.Key) == place.Key }) {
+			bytes += max(0, place.Added)
+		}
+	}
+	return bytes
 }
