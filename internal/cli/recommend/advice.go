@@ -101,6 +101,7 @@ func (a *advice) ordinaryDemands() map[string][]*history.Demand {
 		limit := a.LimitUnder(d.Override)
 		present := size{int32(a.InUnits(limit.Requests)), int32(a.InUnits(policy.Capacity(limit)))}
 		user, needsMore := d.Budget.Value(policy.PartUser), !present.covers(a.fit(d, present))
+		mayBeStopped := a.stopped.Has(user) || d.Folded > 0 && len(a.stopped) > 0
 		switch {
 		case strings.HasPrefix(d.Override, policy.GrantPrefix):
 			a.reasons = append(a.reasons, peak+policy.DescribeOverride(d.Override)+". That is left out, because a grant is for an exception.")
@@ -108,7 +109,7 @@ func (a *advice) ordinaryDemands() map[string][]*history.Demand {
 			a.warnings = append(a.warnings, peak+". That is a loop, so the limits make no room for it. Mend the client.")
 		case a.isRunaway(d, a.headroom):
 			a.warnings = append(a.warnings, peak+", and kept on. That is a flood, so the limits make no room for it. Mend the client, or use sluice grant if it is planned work.")
-		case a.isStoppedDeletion(d), a.InLosses() && a.stopped.Has(user) && needsMore:
+		case a.isStoppedDeletion(d), a.InLosses() && mayBeStopped && needsMore:
 			a.warnings = append(a.warnings, peak+". That may be part of a mass deletion that Sluice has stopped, so the limits make no room for it. "+
 				"Use sluice grant for planned work, or add an override for routine deletes.")
 		case a.runaways.Has(user) && needsMore:
